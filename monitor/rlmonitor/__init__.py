@@ -1,0 +1,1 @@
+"""An online monitor for reinforcement-learning training of language models."""

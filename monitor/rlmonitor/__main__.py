@@ -1,0 +1,3 @@
+from rlmonitor.cli.main import main
+
+main()

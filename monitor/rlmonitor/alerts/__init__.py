@@ -1,0 +1,1 @@
+"""Detectors, and the delivery of what they find."""

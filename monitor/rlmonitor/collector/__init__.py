@@ -1,0 +1,1 @@
+"""Takes batches from a job, spools them and uploads them."""

@@ -1,0 +1,1 @@
+"""Hooks that report a trainer with no edit to it."""

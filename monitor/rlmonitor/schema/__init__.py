@@ -1,0 +1,1 @@
+"""Typed records, the wire format and the signal catalogue. Imports no sibling."""

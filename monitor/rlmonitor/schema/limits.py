@@ -1,0 +1,26 @@
+"""Limits that both sides rely on. docs/settings.md lists them."""
+
+MIB = 1 << 20
+
+REQUEST_BYTES = 32 * MIB
+NAME_CHARS = 512  # a run, key, lane, phase, metric or label name
+TEXT_CHARS = 1024  # a label value, a phase attribute or a phase's error
+TRACEBACK_CHARS = 64 * 1024
+CONFIG_BYTES = 1 * MIB
+STEP_MAGNITUDE = 2**53  # exact in JSON and in Prometheus
+ATTRIBUTES = 32  # of one phase, and labels of one metric
+
+# For each run.
+KEYS = 20_000
+LANES = 16_384
+PHASE_NAMES = 2_000
+METRIC_NAMES = 1_000
+LABEL_SETS = 4_096  # for each metric name
+TARGETS = 4_096
+
+# For each training process.
+BUFFERED_STEP_BYTES = 16 * MIB
+BUFFERED_PHASES = 100_000
+BUFFERED_SERIES = 20_000  # distinct names and label sets between two flushes
+OUTBOX_BYTES = 24 * MIB
+OPEN_PHASES = 20_000  # listed in one heartbeat

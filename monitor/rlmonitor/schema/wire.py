@@ -1,0 +1,95 @@
+"""How batches travel: MessagePack, encoded once by the sender and decoded once by the server."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from rlmonitor.schema.errors import BadInput
+from rlmonitor.schema.records import Batch, Job, Process
+
+WIRE_VERSION = 1
+INGEST_PATH = "/api/v1/ingest"
+WATCH_PATH = "/api/v1/watch"
+CONTENT_TYPE = "application/msgpack"
+
+
+class Priority(IntEnum):
+    """At a limit, the highest number is dropped first."""
+
+    LIFECYCLE = 0  # the start and the end of a run
+    STEPS = 1
+    DETAIL = 2
+
+
+class Parcel(NamedTuple):
+    """An encoded batch, with what a collector needs to know without opening it."""
+
+    priority: int
+    records: int
+    payload: bytes
+
+
+class Upload(Struct, kw_only=True):
+    """The body of an ingest request."""
+
+    version: int = WIRE_VERSION
+    job: Job
+    live: bool = True  # false for an old spool or log, which pages nobody
+    backlog: bool = False  # newer batches are waiting, so these don't show the job's present state
+    batches: list[Raw]
+
+
+class Stored(Struct, kw_only=True):
+    """The reply to an ingest request."""
+
+    stored: int
+    repeated: int
+    time_ns: int  # the server's clock
+
+
+class Downlink(Struct, kw_only=True, omit_defaults=True):
+    """A line of JSON from the server to a job, on the connection that its collector holds open."""
+
+    message: str = ""  # for the trainer's log
+    inspect: list[Process] = []  # processes to report on
+    stacks: bool = False  # whether those reports should have stacks
+
+
+class _Versioned(Struct):
+    version: int
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_batch = msgspec.msgpack.Decoder(Batch).decode
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+def pack(batch: Batch, priority: Priority) -> Parcel:
+    scalars = sum(len(block.values) for block in batch.steps) // 8
+    records = scalars + len(batch.phases) + len(batch.metrics) + len(batch.targets)
+    # Losing the batch also loses the drops that it reports.
+    return Parcel(int(priority), records + sum(batch.dropped.values()), _encode(batch))
+
+
+def encode_upload(job: Job, payloads: Sequence[bytes], *, live: bool = True, backlog: bool = False) -> bytes:
+    return _encode(Upload(job=job, live=live, backlog=backlog, batches=[Raw(each) for each in payloads]))
+
+
+def decode_upload(body: bytes) -> tuple[Upload, list[Batch]]:
+    try:
+        version = msgspec.msgpack.decode(body, type=_Versioned).version
+        if version != WIRE_VERSION:
+            raise BadInput(f"the upload has wire version {version}, and this server reads {WIRE_VERSION}")
+        upload = msgspec.msgpack.decode(body, type=Upload)
+    except _UNREADABLE as error:
+        raise BadInput(f"the upload is malformed: {error}") from error
+    batches = []
+    for position, raw in enumerate(upload.batches):
+        try:
+            batches.append(_decode_batch(raw))
+        except _UNREADABLE as error:
+            raise BadInput(f"batch {position} of the upload is malformed: {error}") from error
+    return upload, batches

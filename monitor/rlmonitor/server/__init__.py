@@ -1,0 +1,1 @@
+"""The HTTP server: ingest, the read API and the Prometheus exporter."""

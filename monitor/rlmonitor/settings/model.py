@@ -1,0 +1,18 @@
+"""All settings. docs/settings.md explains each."""
+
+from rlmonitor.settings.alerts import AlertSettings
+from rlmonitor.settings.section import Port, Positive, Section
+
+
+class ClientSettings(Section, frozen=True):
+    finish_seconds: Positive = 30  # the longest that `finish` waits
+    spool_mib: Positive = 2048  # for each job
+
+
+class Settings(Section, frozen=True):
+    url: str | None = None  # where jobs and commands find the server
+    host: str = "127.0.0.1"
+    port: Port = 8642
+    linger_seconds: Positive = 300  # how long an ended run stays on /metrics
+    client: ClientSettings = ClientSettings()
+    alerts: AlertSettings = AlertSettings()

@@ -1,0 +1,1 @@
+"""Prometheus, Alertmanager and Grafana: their files and their processes."""
