@@ -30,12 +30,16 @@ def _signal(name: str, title: str, group: Group, unit: Unit, help: str, keys: st
 SIGNALS = dict([
     _signal("reward", "Reward", "reward", "", "Mean reward of the step's rollouts, before any KL penalty.",
             "critic/score/mean reward critic/rewards/mean reward/mean rewards/mean reward_avg mean_reward "
-            "env/all/reward/total objective/scores"),
+            "env/all/reward/total objective/scores rollouts/reward/mean"),
     _signal("reward_std", "Reward spread", "reward", "", "Standard deviation of the rewards within a step.",
-            "reward_std critic/score/std"),
+            "reward_std critic/score/std rollouts/reward/std"),
     _signal("zero_variance_groups", "Groups with no signal", "reward", "fraction",
             "Share of groups whose rollouts all got the same reward, and so teach nothing.",
-            "frac_reward_zero_std"),
+            "frac_reward_zero_std rollouts/groups/zero_variance"),
+    _signal("all_wrong_groups", "Groups all wrong", "reward", "fraction",
+            "Share of groups in which every rollout failed.", "rollouts/groups/all_wrong"),
+    _signal("all_right_groups", "Groups all right", "reward", "fraction",
+            "Share of groups in which every rollout succeeded.", "rollouts/groups/all_right"),
     _signal("entropy", "Entropy", "policy", "nats", "Mean entropy of the policy over response tokens.",
             "actor/entropy actor/entropy_loss entropy entropy_avg optim/entropy"),
     _signal("kl", "KL to reference", "policy", "nats", "Divergence of the policy from the reference model.",
@@ -50,17 +54,20 @@ SIGNALS = dict([
     _signal("learning_rate", "Learning rate", "policy", "", "The policy's learning rate.",
             "actor/lr learning_rate lr optim/lr"),
     _signal("response_length", "Response length", "length", "tokens", "Mean length of a response.",
-            "response_length/mean completions/mean_length completion_length avg_response_len response_length"),
+            "response_length/mean completions/mean_length completion_length avg_response_len response_length "
+            "rollouts/length/mean"),
     _signal("prompt_length", "Prompt length", "length", "tokens", "Mean length of a prompt.", "prompt_length/mean"),
     _signal("truncation", "Truncated responses", "length", "fraction",
             "Share of responses cut off at the length limit.",
-            "completions/clipped_ratio response_length/clip_ratio"),
-    _signal("turns", "Turns", "length", "", "Mean number of turns in a rollout.", "num_turns/mean"),
+            "rollouts/truncated completions/clipped_ratio response_length/clip_ratio"),
+    _signal("turns", "Turns", "length", "", "Mean number of turns in a rollout.", "num_turns/mean rollouts/turns/mean"),
+    _signal("repetition", "Repetition", "length", "fraction",
+            "Mean share of a response's token 4-grams that repeat an earlier one.", "rollouts/repetition"),
     _signal("sampler_gap", "Sampler/trainer gap", "mismatch", "",
             "Mean difference between the sampler's and the trainer's token probabilities.",
-            "training/rollout_probs_diff_mean"),
+            "training/rollout_probs_diff_mean rollouts/sampler_gap"),
     _signal("staleness", "Staleness", "mismatch", "", "Mean age, in weight versions, of the step's rollouts.",
-            "training/off_policy/trajectory_staleness/mean"),
+            "training/off_policy/trajectory_staleness/mean rollouts/staleness/mean"),
     _signal("step_seconds", "Step time", "speed", "seconds", "Wall time of one training step.",
             "timing_s/step perf/time_per_step step_time timing/step"),
     _signal("throughput", "Throughput", "speed", "tokens/s", "Tokens a second on each device.",
@@ -71,7 +78,37 @@ SIGNALS = dict([
             "actor/perf/max_memory_reserved_gb perf/max_memory_reserved_gb"),
     _signal("host_memory_gib", "Host memory", "memory", "GiB", "Host memory in use on the trainer's node.",
             "actor/perf/cpu_memory_used_gb perf/cpu_memory_used_gb"),
+    _signal("device_memory_fraction", "Device memory in use", "memory", "fraction",
+            "Share of memory in use on the job's fullest device.", "hardware/device_memory_fraction"),
+    _signal("host_memory_fraction", "Host memory in use", "memory", "fraction",
+            "Share of memory in use on the job's fullest node.", "hardware/host_memory_fraction"),
 ])  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Family:
+    """Keys that carry one quantity for many members: a data set, a reward function."""
+
+    name: str
+    title: str
+    help: str
+    pattern: str  # matches a whole key, in Python and in PromQL; its one group that matches names the member
+
+
+FAMILIES = {
+    family.name: family
+    for family in [
+        Family("validation", "Validation", "Score on held-out data.",
+               r"val-core/(.+)|val/test_score(?:/(.+))?|(?:train/)?eval[_/](?:(.+)_)?reward"),
+        Family("reward_component", "Reward components", "Mean of one reward function over the step's rollouts.",
+               r"rollouts/component/(.+)/mean|(?:train/)?rewards/(.+)/mean|(?:train/)?rewards/([^/]+)"),
+        Family("source_reward", "Reward by data source", "Mean reward of the step's rollouts from one data source.",
+               r"rollouts/source/(.+)/reward_mean"),
+        Family("source_reward_std", "Reward spread by data source",
+               "Standard deviation of the rewards of the step's rollouts from one data source.",
+               r"rollouts/source/(.+)/reward_std"),
+    ]
+}  # fmt: skip
 
 
 def _spelling(key: str) -> str:
@@ -90,6 +127,16 @@ _MEANINGS = {
 def meaning_of(key: str) -> tuple[str, int] | None:
     """The name of the signal that a key carries, and how good a source it is: 0 is best."""
     return _MEANINGS.get(_spelling(key))
+
+
+@lru_cache(maxsize=65536)
+def family_of(key: str) -> tuple[str, str] | None:
+    """The name of the family that a key belongs to, and the member's own name, which may be empty."""
+    if meaning_of(key) is None:
+        for family in FAMILIES.values():
+            if match := re.fullmatch(family.pattern, key):
+                return family.name, match[match.lastindex] if match.lastindex else ""
+    return None
 
 
 def pick_keys(keys: Iterable[str], reward_key: str | None = None) -> dict[str, str]:

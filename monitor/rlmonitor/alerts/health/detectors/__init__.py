@@ -1,0 +1,1 @@
+"""One detector a module. The engine finds them here."""
