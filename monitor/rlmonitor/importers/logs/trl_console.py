@@ -1,0 +1,34 @@
+"""What TRL prints: a Python dict for each logging step, among progress bars. The dicts are never evaluated."""
+
+import re
+
+from rlmonitor.importers.logs.model import Row, Values
+from rlmonitor.importers.logs.numbering import Numbering
+from rlmonitor.importers.logs.text import Columns, whole_lines
+
+_DICT = re.compile(r"\{'([^{}\r\n]*)\}")
+_MARKS = frozenset({"epoch", "loss", "reward_std", "step", "global_step"})  # of metrics, not of a configuration
+_STEP_OF_TOTAL = re.compile(r"global_step/max_steps': '(\d+)/\d+'")  # ms-swift's form of a TRL row
+
+
+class TrlConsole:
+    format = "TRL console"
+
+    def __init__(self) -> None:
+        self._columns = Columns()
+        self._numbering = Numbering()
+
+    def parse(self, data: bytes, final: bool) -> tuple[list[Row], int]:
+        text, used = whole_lines(data, final)
+        printed = map(self._values, _DICT.findall(text))
+        # The closing summary repeats some metrics, and is not a step.
+        metrics = [values for values in printed if not _MARKS.isdisjoint(values) and "train_runtime" not in values]
+        return self._numbering.rows(metrics), used
+
+    def _values(self, items: str) -> Values:
+        items = _STEP_OF_TOTAL.sub(r"global_step': \1", items)
+        parts = items.replace(", '", "': ").replace("': '", "': ").replace("'': ", "': ").removesuffix("'").split("': ")
+        if len(parts) == 2 * (items.count(", '") + 1) == 2 * items.count("': "):
+            return self._columns.values(parts[::2], parts[1::2])
+        split = [item.partition("': ") for item in items.split(", '")]
+        return self._columns.values([key for key, _, _ in split], [printed for _, _, printed in split])
