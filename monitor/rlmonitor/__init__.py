@@ -1,1 +1,7 @@
 """An online monitor for reinforcement-learning training of language models."""
+
+from rlmonitor.client.calls import add_target, count, gauge, log, observe
+from rlmonitor.client.phases import phase
+from rlmonitor.client.session import finish, init
+
+__all__ = ["add_target", "count", "finish", "gauge", "init", "log", "observe", "phase"]

@@ -16,6 +16,7 @@ LANES = 16_384
 PHASE_NAMES = 2_000
 METRIC_NAMES = 1_000
 LABEL_SETS = 4_096  # for each metric name
+METRIC_SERIES = 50_000  # over all names
 TARGETS = 4_096
 
 # For each training process.

@@ -35,7 +35,8 @@ class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
     host: Text = ""
     pid: Count = 0
     lane: Name = "driver"  # of its phases, unless they name another
-    leader: bool = False  # it called `init`, and it ends the run
+    leader: bool = False  # it called `init`. Of several, the lowest rank ends the run
+    rank: Count = 0
     pid_space: Text = ""  # equal for processes that can see each other's pids
     born: float = 0.0  # seconds after boot: tells a process from a later one with its pid
     node: Text = ""  # Ray's id of its node
@@ -109,6 +110,8 @@ class ProcessReport(Struct, kw_only=True, omit_defaults=True):
 
     process: Name
     dead: bool = False
+    in_phase: bool | None = None  # when it died, if that is known
+    phase: Count = 0  # the open phase that the stack is inside, if known
     stack: list[Text] = []  # innermost frame last
     note: Text = ""  # why it is dead, or why there is no stack
 
@@ -119,6 +122,7 @@ class Batch(Struct, kw_only=True, omit_defaults=True):
     sender: Process
     sequence: Count
     start: Start | None = None
+    total_steps: Count | None = None  # where the trainer works it out after its start
     steps: list[Steps] = []
     phases: list[Phase] = []
     metrics: list[Metric] = []

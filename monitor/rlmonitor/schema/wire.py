@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from rlmonitor.schema.errors import BadInput
+from rlmonitor.schema.errors import BadInput, Conflict
 from rlmonitor.schema.records import Batch, Job, Process
 
 WIRE_VERSION = 1
@@ -82,7 +82,7 @@ def decode_upload(body: bytes) -> tuple[Upload, list[Batch]]:
     try:
         version = msgspec.msgpack.decode(body, type=_Versioned).version
         if version != WIRE_VERSION:
-            raise BadInput(f"the upload has wire version {version}, and this server reads {WIRE_VERSION}")
+            raise Conflict(f"the upload has wire version {version}, and this server reads {WIRE_VERSION}")
         upload = msgspec.msgpack.decode(body, type=Upload)
     except _UNREADABLE as error:
         raise BadInput(f"the upload is malformed: {error}") from error

@@ -5,7 +5,7 @@ from rlmonitor.settings.section import Port, Positive, Section
 
 
 class ClientSettings(Section, frozen=True):
-    finish_seconds: Positive = 30  # the longest that `finish` waits
+    finish_seconds: Positive = 20  # the longest that `finish` waits
     spool_mib: Positive = 2048  # for each job
 
 

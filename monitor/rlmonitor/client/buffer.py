@@ -1,0 +1,60 @@
+"""Where calls leave their records for the sender thread. Everything in it is bounded."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mmap import mmap
+
+    from rlmonitor.client.phases import phase
+
+# A metric's name, followed by its labels as pairs.
+SeriesKey = tuple[object, ...]
+# The step, the monotonic time, the keys and the packed values.
+StepRow = tuple[int, int, tuple[str, ...], bytes]
+
+
+class Histogram:
+    __slots__ = ("buckets", "total")
+
+    def __init__(self) -> None:
+        self.total = 0.0
+        self.buckets: dict[int, int] = {}
+
+
+class Buffer:
+    def __init__(self) -> None:
+        self.attend: Callable[[], None] = lambda: None  # starts a sender, if this process should have one
+        self.last_step = 0
+        self.reset()
+
+    def reset(self) -> None:
+        """Also for the child of a fork, where another thread may have held the lock."""
+        self.lock = threading.RLock()  # a signal handler may call us from inside a call
+        self.wake = threading.Event()
+        self.attended = False
+        self.open_phases: dict[int, phase] = {}
+        self.in_phase: bytearray | mmap = bytearray(1)  # the sender swaps in the process's marker
+        self.clear()
+
+    def clear(self) -> None:
+        self.steps: list[StepRow] = []
+        self.step_bytes = 0
+        self.phases: deque[phase] = deque()  # appended to without the lock
+        self.gauges: dict[SeriesKey, float] = {}
+        self.counters: dict[SeriesKey, float] = {}
+        self.histograms: dict[SeriesKey, Histogram] = {}
+        self.targets: dict[tuple[str, str], dict[str, object]] = {}
+        self.dropped: dict[str, int] = {}
+
+    def count_dropped(self, reason: str, records: int) -> None:
+        if records:
+            with self.lock:
+                self.dropped[reason] = self.dropped.get(reason, 0) + records
+
+
+BUFFER = Buffer()

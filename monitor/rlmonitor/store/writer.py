@@ -1,0 +1,87 @@
+"""Writes uploads into a run's file, each batch once."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from rlmonitor.schema.records import Batch
+from rlmonitor.schema.runs import Attempt
+from rlmonitor.schema.wire import Upload
+from rlmonitor.store.attempts import Attempts
+from rlmonitor.store.database import open_for_writing, translating_errors
+from rlmonitor.store.metrics import MetricWriter
+from rlmonitor.store.names import Names
+from rlmonitor.store.phases import PhaseWriter
+from rlmonitor.store.scalars import ScalarWriter
+from rlmonitor.store.senders import SenderRecord, Senders
+
+
+@dataclass
+class AttemptWriter:
+    scalars: ScalarWriter
+    phases: PhaseWriter
+    metrics: MetricWriter
+
+
+class RunWriter:
+    """For one thread at a time. After a failed transaction its memory is ahead of the file: close it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.database = open_for_writing(path)
+        with translating_errors(path):
+            self.attempts = Attempts(self.database)
+            self.senders = Senders(self.database)
+            self._keys, self._lanes, self._phase_names = (
+                Names(self.database, kind) for kind in ("key", "lane", "phase")
+            )
+        self._parts: dict[int, AttemptWriter] = {}
+
+    def close(self) -> None:
+        self.database.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with translating_errors(self.path):
+            self.database.execute("BEGIN IMMEDIATE")
+            yield
+            self.database.execute("COMMIT")
+
+    def write(self, attempt: Attempt, upload: Upload, batches: Sequence[Batch]) -> list[tuple[SenderRecord, Batch]]:
+        """Returns the batches that were new."""
+        parts, taken = self.parts_of(attempt), []
+        attempt.watched |= upload.live
+        senders = {batch.sender.id: self.senders.of(attempt.attempt, upload.job.id, batch.sender) for batch in batches}
+        for batch in batches:
+            sender = senders[batch.sender.id]
+            if not sender.admit(batch.sequence):
+                continue
+            taken.append((sender, batch))
+            sender.apply(batch)
+            self.attempts.apply(attempt, upload.job, batch)
+            for steps in batch.steps:
+                parts.scalars.add(steps)
+            parts.phases.add(sender.number, batch.phases)
+            for metric in batch.metrics:
+                parts.metrics.add(metric)
+        for sender in senders.values():
+            self.senders.save(sender)
+        self.save(attempt)
+        return taken
+
+    def save(self, attempt: Attempt) -> None:
+        parts = self.parts_of(attempt)
+        parts.scalars.save()
+        parts.phases.save()
+        parts.metrics.save()
+        self.attempts.save(attempt)
+
+    def parts_of(self, attempt: Attempt) -> AttemptWriter:
+        if attempt.attempt not in self._parts:
+            self._parts[attempt.attempt] = AttemptWriter(
+                ScalarWriter(self.database, attempt, self._keys),
+                PhaseWriter(self.database, attempt, self._lanes, self._phase_names),
+                MetricWriter(self.database, attempt),
+            )
+        return self._parts[attempt.attempt]
