@@ -1,28 +1,98 @@
-"""Reward that falls well below its best earlier level."""
+"""Reward that falls well below the best level that it has held, suddenly or slowly."""
 
-from itertools import pairwise
-from math import sqrt
+from statistics import fmean
 
-from rlmonitor.alerts.health.detector import Detector, RunState
+from rlmonitor.alerts.health.changes import change_index, surprise
+from rlmonitor.alerts.health.detector import SeriesDetector
+from rlmonitor.alerts.health.drops import Drop, DropMeter
 from rlmonitor.alerts.health.series import Series
+from rlmonitor.alerts.health.shifts import Shift, find_shifts
+from rlmonitor.alerts.health.state import RunState
+
+_MOST_EVIDENCE = 2  # from other signals: with this much, a third of the usual score is enough
+_PINNED_ROWS = 5
+_PINNED_SURPRISE = 18  # a chance of one in 60 million
+_RECOVERY_ROWS = 12
 
 
-class RewardCollapse(Detector):
+class RewardCollapse(SeriesDetector):
     name = "reward_collapse"
     signals = ("reward",)
 
-    def __init__(self, series: Series, run: RunState) -> None:
-        super().__init__(series, run)
-        self.best: dict[int, float] = {}
+    def __init__(self, run: RunState, series: Series) -> None:
+        super().__init__(run, series)
+        self.settings = run.settings.reward_collapse
+        self.meter = DropMeter(self.settings.share, self.settings.score / (1 + _MOST_EVIDENCE))
+        for value in series.values[:-1]:  # a key that takes over from another has a history
+            self.meter.add(value)
+        self.pinned_rows = 0  # that have had the same reward
+        self.drop = Drop(0, 0.0, 0.0, 0.0)  # the one that fired, at its deepest
+        self.changed_at = 0  # the row at which the alert last fired, or from which the reward had recovered
 
     def judge(self) -> None:
+        values = self.series.values
+        drops = self.meter.add(values[-1])
+        self.pinned_rows = self.pinned_rows + 1 if len(values) > 1 and values[-1] == values[-2] else 1
+        if self.alert:
+            self._follow()
+            return
+        for drop in drops:
+            if drop.rows <= self.series.count - self.changed_at:
+                shifts = find_shifts(self.run, self.series.steps[-drop.rows])
+                evidence = min(sum(shift.evidence for shift in shifts), _MOST_EVIDENCE)
+                if drop.score * (1 + evidence) > self.settings.score and (evidence >= 1 or self._matters(drop)):
+                    self._page(drop, shifts)
+                    return
+        if self.pinned_rows >= _PINNED_ROWS and (pinned := self._find_pinned()):
+            self._page(pinned, find_shifts(self.run, self.series.steps[-pinned.rows]))
+
+    def _matters(self, drop: Drop) -> bool:
+        """A large batch makes a tiny drift certain. The rewards within a step say what size of change counts."""
+        signals, depth = self.run.signals, drop.before - drop.after
+        if (within := signals.get("reward_std")) and within.values:
+            return depth > 0.2 * within.mean(2 * drop.rows)
+        if (lowest := signals.get("lowest_reward")) and lowest.values:
+            return depth > 0.1 * (drop.before - lowest.median(2 * drop.rows))
+        return True
+
+    def _find_pinned(self) -> Drop | None:
+        """A noisy reward that sticks at one low value has collapsed well before its mean can prove it."""
+        rows, floor = self.pinned_rows, self.series.values[-1]
+        if rows > 200 or rows % (1 + rows // 16):
+            return None
+        earlier = self.series.values[-rows - 200 : -rows]
+        if len(earlier) < _PINNED_ROWS or not self.meter.is_large(before := fmean(earlier), floor):
+            return None
+        if surprise([value <= floor for value in earlier], rows - 1) < _PINNED_SURPRISE:
+            return None
+        drop = Drop(rows, before, floor, 0.0)
+        return drop if self._matters(drop) else None
+
+    def _page(self, drop: Drop, shifts: list[Shift]) -> None:
         series = self.series
-        for rows in (3, 6, 12, 24, 48, 96):
-            if self.alert or series.count < 3 * rows:
-                return
-            earlier, now = series.mean(2 * rows, rows), series.mean(rows)
-            best = self.best[rows] = max(self.best.get(rows, earlier), earlier)
-            recent = series.values[-100:]
-            noise = sum((b - a) ** 2 for a, b in pairwise(recent)) / (2 * len(recent) - 2)
-            if best - now > 8 * sqrt(1.5 * noise / rows):
-                self.fire(f"Reward fell from {best:.3g} to {now:.3g}.", severity="critical")
+        recent = series.values[-max(8 * drop.rows, 100) :]
+        onset = change_index(recent, drop.before, drop.after)
+        # The best stretch was a lucky one: the rows just before the onset say better what was lost.
+        if onset >= 3 and (usual := fmean(recent[max(onset - 4 * drop.rows, 0) : onset])) > drop.after:
+            drop = drop._replace(before=min(drop.before, max(usual, (drop.before + drop.after) / 2)))
+            onset = change_index(recent, drop.before, drop.after)
+        onset_step = series.steps[onset - len(recent)]
+        summary = f"Reward fell from {drop.before:.3g} to {drop.after:.3g} since step {onset_step}"
+        if shifts:
+            summary += ", while " + " and ".join(map(str, sorted(shifts, key=lambda shift: -shift.evidence)[:2]))
+        self.drop, self.changed_at = drop, series.count
+        evidence = [series, *(shift.series for shift in shifts)]
+        self.fire(f"{summary}.", evidence, onset_step, "critical", before=drop.before, after=drop.after)
+
+    def _follow(self) -> None:
+        drop, series = self.drop, self.series
+        rows = max(drop.rows, _RECOVERY_ROWS)
+        if series.count - self.changed_at < rows:
+            return
+        level = series.mean(rows)
+        if level < drop.after:
+            self.drop = drop._replace(after=level)
+        elif drop.before - level < self.settings.share * (drop.before - drop.after):
+            self.changed_at = series.count
+            self.meter.forget_bests()
+            self.resolve()

@@ -1,0 +1,35 @@
+"""Small pieces of statistics that several detectors share."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from math import log, sqrt
+from statistics import median
+
+
+def row_noise(values: Sequence[float]) -> float:
+    """The standard deviation of a row, from successive differences, which a slow trend does not inflate."""
+    return sqrt(sum((b - a) ** 2 for a, b in pairwise(values)) / max(2 * len(values) - 2, 1))
+
+
+def change_index(values: Sequence[float], before: float, after: float) -> int:
+    """Of the row at which `values` left the level `before` for good, on their way to `after`."""
+    if before == after:
+        return 0
+    # Counts rows that went a third of the way as changed. Clipping keeps one spike from outvoting the rest.
+    progress = (min(max((value - before) / (after - before), -1), 1) - 1 / 3 for value in values[:-1])
+    totals = list(accumulate(progress, initial=0.0))
+    return totals.index(min(totals))
+
+
+def surprise(flags: Sequence[bool], rows: int) -> float:
+    """Minus the log of the chance of `rows` true flags in a row, after a history of `flags`."""
+    rate = (sum(flags) + 1) / (len(flags) + 2)
+    following = [b for a, b in pairwise(flags) if a]
+    # Where such rows have come in streaks before, another streak says less.
+    return -rows * log(max(rate, (sum(following) + 2 * rate) / (len(following) + 2)))
+
+
+def spread(values: Sequence[float]) -> float:
+    """A standard deviation that ignores outliers."""
+    middle = median(values)
+    return 1.48 * median([abs(value - middle) for value in values])
