@@ -1,6 +1,7 @@
 """JSON: Lines (verl's file logger, or any flat records), `trainer_state.json`, and a bare list of records."""
 
 import json
+import logging
 import math
 import re
 from typing import Any
@@ -12,26 +13,34 @@ from rlmonitor.importers.logs.numbering import Numbering
 from rlmonitor.importers.logs.text import number, whole_lines
 from rlmonitor.schema.errors import BadInput
 
+_logger = logging.getLogger(__name__)
 _OBJECT_LINE = re.compile(r'\{ ?"[^\r\n]*')
 _DOCUMENT = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*\{\s*"|\{\s*\n\s*"|\{[^\n]{0,2000}"log_history")')
 _WRAPPERS = ("data", "metrics")  # their names are no part of the keys
+_RESPONSES = ("response", "output", "completion")
 _MAX_DEPTH = 8
 
 
 class JsonLines:
     format = "JSON Lines"
+    exit_code: int | None = None
 
     def __init__(self) -> None:
         self._numbering = Numbering()
 
     def parse(self, data: bytes, final: bool) -> tuple[list[Row], int]:
         text, used = whole_lines(data, final)
-        records = []
+        records, damaged = [], []
         for line in _OBJECT_LINE.findall(text):
             try:
-                records.append(flatten(decode(line)))
+                record = decode(line)
             except (ValueError, RecursionError):
-                continue  # cut short by a crash, or other output
+                damaged.append(line)  # as a crash leaves it, with later steps appended
+                continue
+            if not _is_rollout(record):
+                records.append(flatten(record))
+        if damaged and records:
+            _logger.warning("Left out %d line(s) of invalid JSON, such as %r", len(damaged), damaged[0][:60])
         return self._numbering.rows(records), used
 
 
@@ -39,6 +48,7 @@ class JsonDocument:
     """Trainers write these whole each time, so there is nothing to read a piece at a time."""
 
     format = "trainer state"
+    exit_code: int | None = None
 
     def parse(self, data: bytes, final: bool) -> tuple[list[Row], int]:
         if not _DOCUMENT.match(data):
@@ -51,6 +61,11 @@ class JsonDocument:
         if not isinstance(history, list):
             raise BadInput("this JSON is not a training log: it is not a list of records, and has no `log_history`")
         return Numbering().rows([flatten(record) for record in history if isinstance(record, dict)]), len(data)
+
+
+def _is_rollout(record: dict[str, Any]) -> bool:
+    """The reward of one sample is not the reward of its step."""
+    return "loss" not in record and any(isinstance(record.get(name), str | list) for name in _RESPONSES)
 
 
 def decode(text: str) -> Any:

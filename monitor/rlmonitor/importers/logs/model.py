@@ -29,6 +29,7 @@ class Parser(Protocol):
     """Reads one file of one format, a piece at a time."""
 
     format: str
+    exit_code: int | None  # set while the last thing read is the trainer's own word that it has ended
 
     def parse(self, data: bytes, final: bool) -> tuple[list[Row], int]:
         """The rows in `data` and the bytes used up. Unless `final`, the rest comes again with what follows it.

@@ -2,17 +2,16 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Collection
 
 from rlmonitor.importers.logs.model import Row, Values
 from rlmonitor.importers.logs.rewards import find_reward_key
 from rlmonitor.schema.limits import STEP_MAGNITUDE
 
-# Best first. W&B's own `_step`, `Step` in its exports, counts calls to its logger.
-_STEP_NAMES = (
-    "training_global_step global_step global_steps trainer_global_step step train_step training_step current_steps "
-    "steps progress_batch iteration iter update batch"
-).split()  # noqa: SIM905
+# Best first. W&B's own `_step` counts calls to its logger, so it is the last resort.
+_STEP_NAMES = ("global_step", "global_steps", "trainer_global_step", "step", "training_global_step")
 _CALLS = "_step"
+_COUNTER_NAMES = ("train_step", "training_step", "current_steps", "steps", "iteration", "iter", "update")
 _TIME_NAMES = ("timestamp", "wall_time", "time")
 _EVALUATION = ("eval", "val", "test")
 
@@ -22,15 +21,17 @@ def plain_name(key: str) -> str:
     return "_".join(re.findall("[a-z0-9]+", key.lower().removeprefix("train/")))
 
 
-def step_key(keys: list[str]) -> str | None:
+def step_key(keys: Collection[str], counters: Collection[str] = _COUNTER_NAMES) -> str | None:
     names = {plain_name(key): key for key in keys if key != _CALLS}
-    return next((names[name] for name in _STEP_NAMES if name in names), _CALLS if _CALLS in keys else None)
+    found = (names[name] for name in (*_STEP_NAMES, *counters) if name in names)
+    return next(found, _CALLS if _CALLS in keys else None)
 
 
 class Numbering:
     """Takes the trainer's own step where there is one, and otherwise counts rows from 1."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, rewind_with_epoch: bool = False) -> None:
+        self._rewind_with_epoch = rewind_with_epoch
         self._step_key: str | None = None
         self._time_key: str | None = None
         self._chosen = False
@@ -54,6 +55,8 @@ class Numbering:
         rewarded = [layout for layout in layouts if find_reward_key(layout)]
         keys = list(dict.fromkeys(key for layout in rewarded or layouts for key in layout))
         self._step_key = step_key(keys)
+        if self._step_key and not _counts([each[self._step_key] for each in records if self._step_key in each]):
+            self._step_key = step_key(keys, counters=())  # `steps` may be the mean length of an episode
         for key in keys:
             if plain_name(key) in _TIME_NAMES and _nanoseconds(next(each[key] for each in records if key in each)):
                 self._time_key = key
@@ -73,12 +76,16 @@ class Numbering:
         return self._step
 
     def _count(self, values: Values) -> int:
-        epoch = values.get("epoch", 0.0)
+        epoch = values.get("epoch", self._epochs[-1] if self._epochs else 0.0)
         if any(key != "epoch" and not key.startswith(_EVALUATION) for key in values):
-            if "epoch" in values and self._epochs and epoch < self._epochs[-1]:
+            if self._rewind_with_epoch and self._epochs and epoch < self._epochs[-1]:
                 del self._epochs[bisect_left(self._epochs, epoch) :]  # the trainer started again from there
             self._epochs.append(epoch)
         return len(self._epochs)
+
+
+def _counts(values: list[float]) -> bool:
+    return all(value % 1 == 0 for value in values) and (len(values) < 3 or len(set(values)) > 1)
 
 
 def _nanoseconds(unix_time: float) -> int:

@@ -1,10 +1,10 @@
 """Reads a log of any format. To add a format, write a `Parser` and list it here."""
 
+import gzip
+import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
-
-from isal import igzip, isal_zlib
 
 from rlmonitor.importers.logs.csv_table import CsvTable
 from rlmonitor.importers.logs.folders import find_logs
@@ -17,8 +17,9 @@ from rlmonitor.importers.logs.verl_console import VerlConsole
 from rlmonitor.importers.logs.wandb_run import WandbRun
 from rlmonitor.schema.errors import BadInput
 
-GZIP_MAGIC = b"\x1f\x8b"
-_BY_FIRST_BYTES: tuple[Callable[[], Parser], ...] = (WandbRun, TensorBoardEvents, JsonDocument)
+_GZIP_MAGIC = b"\x1f\x8b"
+BINARY = (WandbRun, TensorBoardEvents)
+_BY_FIRST_BYTES: tuple[Callable[[], Parser], ...] = (*BINARY, JsonDocument)
 _BY_LINES: tuple[Callable[[], Parser], ...] = (VerlConsole, TrlConsole, JsonLines, CsvTable)
 _UNKNOWN = (
     "not a training log of a known kind, or it has no steps yet. rlmonitor reads verl's and TRL's console output, "
@@ -67,16 +68,24 @@ def _read_files(files: list[Path], wanted: str | None) -> TrainingLog:
 
 def recognise(file: Path, data: bytes, wanted: str | None, final: bool) -> Opening | None:
     """One file can hold lines of several formats: the first with a reward wins, or else the one with most rows."""
-    openings = []
+    openings, errors = [], []
     for make_parser in _BY_FIRST_BYTES + _BY_LINES:
         parser = make_parser()
-        opening = Opening(parser, *parse(file, parser, data, final))
+        try:
+            opening = Opening(parser, *parse(file, parser, data, final))
+        except BadInput as error:
+            if make_parser in BINARY:
+                raise
+            errors.append(error)  # console output may begin with a configuration in JSON
+            continue
         if make_parser in _BY_FIRST_BYTES and opening.used:
             return opening
         if opening.rows:
             if find_reward_key(keys_of(opening.rows), wanted):
                 return opening
             openings.append(opening)
+    if errors:
+        raise errors[0]
     return max(openings, key=lambda opening: len(opening.rows), default=None)
 
 
@@ -97,6 +106,6 @@ def keys_of(rows: Iterable[Row]) -> list[str]:
 def read_bytes(file: Path) -> bytes:
     data = file.read_bytes()
     try:
-        return igzip.decompress(data) if data.startswith(GZIP_MAGIC) else data
-    except (OSError, EOFError, isal_zlib.error) as error:
+        return gzip.decompress(data) if data.startswith(_GZIP_MAGIC) else data
+    except (OSError, EOFError, zlib.error) as error:
         raise BadInput(f"{file}: the gzip data is damaged or cut short: {error}") from error

@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterable
 
 from rlmonitor.schema.signals import pick_keys
 
-_NOUNS = ("reward", "rewards", "rew", "score", "scores", "return", "returns")  # best first
-_FILLERS = frozenset("mean avg average total overall train training rollout episode ep env ppo grpo batch".split())  # noqa: SIM905
+_REWARD = frozenset({"reward", "rewards", "rew"})
+_SYNONYMS = frozenset({"score", "scores", "return", "returns"})
+_MEAN = frozenset({"mean", "avg", "average"})
+_FILLERS = _MEAN | {"total", "overall", "train", "training", "rollout", "episode", "ep", "env", "batch", "ppo", "grpo"}
 _HINTS = re.compile("rew|score|return|acc|success|correct|value", re.IGNORECASE)
 _LISTED = 8
 
@@ -21,15 +23,15 @@ def find_reward_key(keys: Collection[str], wanted: str | None = None) -> str | N
     return best[0] if len(best) == 1 else None  # of two equals, the user picks
 
 
-def _rank(key: str) -> tuple[int, bool] | None:
+def _rank(key: str) -> int | None:
     name = key.rpartition(" - ")[2]  # W&B's chart exports put the run's name in front
     if pick_keys([name]).get("reward"):
-        return -1, False
+        return 0
     words = set(re.findall("[a-z0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-    nouns = words - _FILLERS
-    if len(nouns) != 1 or (noun := nouns.pop()) not in _NOUNS:
-        return None
-    return _NOUNS.index(noun), words.isdisjoint({"mean", "avg", "average"})
+    nouns, is_mean = words - _FILLERS, bool(words & _MEAN)
+    if nouns and nouns <= _REWARD:
+        return 1 if is_mean else 2
+    return 3 if nouns and nouns <= _SYNONYMS and is_mean else None
 
 
 def explain_no_reward(keys: Iterable[str], wanted: str | None) -> str:

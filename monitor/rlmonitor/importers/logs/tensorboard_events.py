@@ -19,6 +19,7 @@ _PACKED = {1: struct.Struct("<f"), 2: struct.Struct("<d")}  # by TensorFlow's nu
 
 class TensorBoardEvents:
     format = "TensorBoard"
+    exit_code: int | None = None
 
     def __init__(self) -> None:
         self._offset = 0  # in the file, of the first byte not yet used

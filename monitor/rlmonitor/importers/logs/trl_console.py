@@ -13,16 +13,21 @@ _STEP_OF_TOTAL = re.compile(r"global_step/max_steps': '(\d+)/\d+'")  # ms-swift'
 
 class TrlConsole:
     format = "TRL console"
+    exit_code: int | None = None
 
     def __init__(self) -> None:
         self._columns = Columns()
-        self._numbering = Numbering()
+        self._numbering = Numbering(rewind_with_epoch=True)
 
     def parse(self, data: bytes, final: bool) -> tuple[list[Row], int]:
         text, used = whole_lines(data, final)
-        printed = map(self._values, _DICT.findall(text))
-        # The closing summary repeats some metrics, and is not a step.
-        metrics = [values for values in printed if not _MARKS.isdisjoint(values) and "train_runtime" not in values]
+        metrics = []
+        for values in map(self._values, _DICT.findall(text)):
+            if "train_runtime" in values:  # the closing summary repeats some metrics, and is not a step
+                self.exit_code = 0
+            elif not _MARKS.isdisjoint(values):
+                self.exit_code = None
+                metrics.append(values)
         return self._numbering.rows(metrics), used
 
     def _values(self, items: str) -> Values:

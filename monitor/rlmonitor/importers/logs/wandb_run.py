@@ -24,6 +24,7 @@ _WHOLE, _LAST = 1, 4  # the kinds of frame that end a record
 
 class WandbRun:
     format = "W&B"
+    exit_code: int | None = None
 
     def __init__(self) -> None:
         self._offset = 0  # in the file, of the first byte not yet used
@@ -42,6 +43,8 @@ class WandbRun:
                 record.ParseFromString(payload)
                 if record.HasField("history"):
                     history.append(_values(record.history))
+                elif record.HasField("exit"):
+                    self.exit_code = record.exit.exit_code
         except DecodeError as error:
             raise BadInput(f"the W&B record before byte {self._offset + used} is damaged") from error
         self._offset += used
