@@ -1,0 +1,1 @@
+"""Offline analysis of profiler output. docs/profiles.md describes it; `formats` reads and `writers` writes."""

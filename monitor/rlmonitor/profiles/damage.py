@@ -1,0 +1,48 @@
+"""Turns the ways in which a file can fail to read into a reason for the user."""
+
+import csv
+import sqlite3
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from isal.igzip_lib import IsalError
+
+from rlmonitor.profiles.units import readable
+from rlmonitor.schema.errors import BadInput
+
+T = TypeVar("T")
+
+_DAMAGE = (
+    ValueError,
+    OverflowError,
+    RecursionError,
+    csv.Error,
+    sqlite3.Error,
+    zipfile.BadZipFile,
+    zlib.error,
+    IsalError,
+)
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    reason: str
+
+
+def attempt(read: Callable[[], T]) -> T | Unreadable:
+    try:
+        return read()
+    except BadInput as error:
+        reason = str(error)
+    except EOFError:
+        reason = "truncated: the compressed data ends early"
+    except UnicodeDecodeError:
+        reason = "damaged, or not UTF-8 text"
+    except OSError as error:
+        reason = f"can't be read: {error.strerror or error}"
+    except _DAMAGE as error:
+        reason = f"damaged: {error}"
+    return Unreadable(readable(reason))

@@ -1,0 +1,35 @@
+"""Figures and names as people read them, in tables and pictures."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_KERNEL_NOISE = re.compile(r"^void |\(anonymous namespace\)::|at::native::")
+
+
+def duration(microseconds: float) -> str:
+    for unit, size in ("s", 1e6), ("ms", 1e3):
+        if abs(microseconds) >= size:
+            return f"{microseconds / size:,.{1 if abs(microseconds) >= 100 * size else 2}f} {unit}"
+    return f"{microseconds:.3g} µs" if microseconds else "0"
+
+
+def size(count: int) -> str:
+    for unit, power in ("GiB", 30), ("MiB", 20), ("KiB", 10):
+        if count >= 1 << power:
+            return f"{count / (1 << power):,.{2 if power == 30 else 1}f} {unit}"
+    return f"{count} B"
+
+
+def plain(text: str) -> str:
+    """Control characters are spelled out, so that a name in a trace can't drive the terminal."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def shorten(name: str, width: int) -> str:
+    name = plain(_KERNEL_NOISE.sub("", name))
+    return name if len(name) <= width else f"{name[: width - 1]}…"
+
+
+def readable(name: str) -> str:
+    """A file name may hold bytes that are not text, which JSON can't carry."""
+    return name.encode(errors="replace").decode()
