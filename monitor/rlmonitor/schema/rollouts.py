@@ -97,7 +97,7 @@ class PackedTokens(Struct, array_like=True):
         limit = limits.REQUEST_BYTES if name == "tokens" else 4 * self.count + 1
         try:
             data = inflater.decompress(self.fields[name], limit)
-        except isal_zlib.error as error:
+        except isal_zlib.error as error:  # type: ignore[misc]
             raise ValueError(f"`{name}` is not deflated data") from error
         if not inflater.eof:
             raise ValueError(f"`{name}` is incomplete, or longer than its {self.count} tokens")

@@ -7,7 +7,7 @@ from msgspec import Meta
 from rlmonitor.settings.section import Section
 
 Keep = Literal["sample", "all", "none"]
-_AtLeastOne = Annotated[int, Meta(ge=1)]
+AtLeastOne = Annotated[int, Meta(ge=1)]
 
 
 class StepSpec(Section, frozen=True):
@@ -19,7 +19,7 @@ class StepSpec(Section, frozen=True):
 
 class RolloutSettings(Section, frozen=True):
     keep: Keep = "sample"
-    groups: _AtLeastOne = 2  # for each reason: best, worst, longest, gap, random
+    groups: AtLeastOne = 2  # for each reason: best, worst, longest, gap, random
     step_bytes: Annotated[int, Meta(ge=50_000)] = 2_000_000  # of a sample; `keep: all` has no such limit
     max_tokens: Annotated[int, Meta(ge=1, le=262_144)] = 131_072  # of one rollout
     max_chars: Annotated[int, Meta(ge=1, le=1_000_000)] = 500_000  # of one text
