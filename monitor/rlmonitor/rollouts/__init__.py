@@ -1,0 +1,1 @@
+"""What happens to a batch of rollouts between capture and sending. It runs in training processes."""
