@@ -1,0 +1,1 @@
+"""How a token's objective follows from its group's rewards, for algorithms that are described by data files."""
