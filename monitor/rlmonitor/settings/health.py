@@ -14,7 +14,7 @@ Stretch = Annotated[int, Meta(ge=2, le=200)]
 
 
 class CollapseSettings(Switch, frozen=True):
-    score: Positive = 5.7  # standard errors, when no other signal has moved
+    score: Positive = 5  # standard errors, early in a run and when no other signal has moved
     share: Share = 0.25  # of the range between the run's best and worst stretches
 
 

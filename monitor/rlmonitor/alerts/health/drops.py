@@ -9,7 +9,8 @@ from rlmonitor.alerts.health.changes import row_noise
 _SIZES = (3, 6, 12, 24, 48, 96, 192, 384)  # the last serves only as a baseline
 _NOISE_ROWS = 64  # that an estimate of noise remembers
 _TRUSTED_BLOCKS = 7  # of one size, before the noise at that scale is known
-_FIRST_ROWS = 8  # the fewest that give an estimate of noise
+_FIRST_ROWS = 6  # the fewest that give an estimate of noise
+_REACH = 8  # scales up to this many times a window count in full toward its noise
 _SPIKE = 30  # standard deviations
 
 
@@ -23,8 +24,16 @@ class Drop(NamedTuple):
 class _Past(NamedTuple):
     """What was known at some row."""
 
-    variance: float
+    row_variance: float
+    variances: tuple[float, ...]  # for each size
     bests: tuple[float, ...]
+
+    def variance(self, size: int) -> float:
+        """Of a row, for a window of `size` rows. A far slower wobble moves it no more than it moves a long one."""
+        scaled = (
+            variance * min(1, _REACH * size / rows) for rows, variance in zip(_SIZES, self.variances, strict=True)
+        )
+        return max(self.row_variance, *scaled)
 
 
 class _Scale:
@@ -32,33 +41,35 @@ class _Scale:
 
     __slots__ = ("blocks", "size", "stride", "variance", "worst")
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, worst: float) -> None:
         self.size = size
         self.stride = max(size // 6, 1)
-        self.worst = inf
+        self.worst = worst
         self.blocks = (0.0, 0.0)  # means of the last two whole stretches
         self.variance = 0.0  # of a row, as the wobble of whole stretches implies it
 
-    def add_block(self, mean: float, count: int) -> None:
+    def add_block(self, mean: float, count: int, finer_variance: float) -> None:
         older, old = self.blocks
         self.blocks = old, mean
         if count > 2:
             wobble = (mean - 2 * old + older) ** 2 * self.size / 6  # a second difference ignores a steady trend
+            # The bend of a learning curve is no noise: a large wobble counts only as far as it includes a fall.
+            wobble = min(wobble, 4 * finer_variance + 2 * self.size * max(older - old, old - mean, 0) ** 2)
             self.variance += (wobble - self.variance) / min(count - 2, _NOISE_ROWS)
 
 
 class DropMeter:
     """Uses only differences and their ratios, so the series' sign and scale do not matter."""
 
-    def __init__(self, share: float, least_score: float) -> None:
+    def __init__(self, share: float, least_score: float, worst: float = inf) -> None:
         self.share = share  # of the range between the best and worst stretches, that a drop must exceed
         self.least_score = least_score
         self.count = 0
         self._values: list[float] = []
-        self._scales = [_Scale(size) for size in _SIZES]
+        self._scales = [_Scale(size, worst) for size in _SIZES]
         self._bests = (-inf,) * len(_SIZES)
         self._row_variance = 0.0
-        self._slow_variance = 0.0
+        self._variances = (0.0,) * len(_SIZES)
         self._clipped = False
         self._past: deque[_Past] = deque(maxlen=_SIZES[-2] + 1)
 
@@ -83,24 +94,16 @@ class DropMeter:
             if mean < scale.worst:
                 scale.worst = min((total - min(window)) / (size - 1), scale.worst)
             if not count % size:
-                scale.add_block(mean, count // size)
-                if size > _SIZES[0] or count < _TRUSTED_BLOCKS * _SIZES[1]:
-                    trusted = (s.variance for s in self._scales if count >= _TRUSTED_BLOCKS * s.size)
-                    self._slow_variance = max(trusted, default=0.0)
+                self._measure_block(index, mean)
             if size < _SIZES[-1] and count >= 2 * size and self.is_large(self._bests[index], mean, index):
                 lows.append((index, window))
-        self._past.append(_Past(max(self._row_variance, self._slow_variance), self._bests))
+        self._past.append(_Past(self._row_variance, self._variances, self._bests))
         return [drop for index, window in lows if (drop := self._measure_drop(index, window))] if lows else []
 
     def is_large(self, before: float, after: float, index: int = 0) -> bool:
         worst = self._scales[index or 1].worst
         # The second bound is for rounding, where a constant series has no range and no noise.
         return before - after > self.share * (before - worst) and before - after > 1e-7 * abs(before)
-
-    def forget_bests(self) -> None:
-        """After a recovery: a level a little short of the old best must not count as a second drop."""
-        self._bests = (-inf,) * len(_SIZES)
-        self._past = deque((past._replace(bests=self._bests) for past in self._past), self._past.maxlen)
 
     def _measure_row(self, value: float) -> float:
         """A lone wild value is clipped, or it would pass for noise and blind the meter for hundreds of rows."""
@@ -113,11 +116,18 @@ class DropMeter:
         self._row_variance += (change * change / 2 - self._row_variance) / min(self.count - 1, _NOISE_ROWS)
         return value
 
+    def _measure_block(self, index: int, mean: float) -> None:
+        scale, variances = self._scales[index], self._variances
+        blocks = self.count // scale.size
+        scale.add_block(mean, blocks, max(self._row_variance, variances[index - 1] if index else 0))
+        if blocks >= _TRUSTED_BLOCKS:
+            self._variances = (*variances[:index], scale.variance, *variances[index + 1 :])
+
     def _measure_drop(self, index: int, window: list[float]) -> Drop | None:
         size, count = len(window), self.count
         # Both come from before the window, or a collapse would count as noise and hide itself.
         bests = self._past[-1 - size].bests
-        variance = self._past[-1 - max(min(size, count - _FIRST_ROWS), 0)].variance
+        variance = self._past[-1 - max(min(size, count - _FIRST_ROWS), 0)].variance(size)
         # Noise at a scale is little known until the run is several windows long.
         error = sqrt(1 / size + _TRUSTED_BLOCKS / count)
         after = (sum(window) - min(window)) / (size - 1)

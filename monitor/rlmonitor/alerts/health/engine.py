@@ -51,7 +51,8 @@ class TrainingHealth:
         enabled = [kind for kind in detector_types() if getattr(settings, kind.name).enabled]
         self._series_types = [kind for kind in enabled if issubclass(kind, SeriesDetector)]
         self._run_detectors = [kind(self._run) for kind in enabled if not issubclass(kind, SeriesDetector)]
-        self._channels: dict[str, _Channel] = {}
+        self._channels: dict[str, _Channel | None] = {}  # None for a key that nothing watches
+        self._leaders: dict[str, _Channel] = {}  # by signal
         self._steps_seen = 0
         self._newest_step = -(2**64)
         self._newest_ns = 0
@@ -70,14 +71,16 @@ class TrainingHealth:
         run, channels = self._run, self._channels
         run.step, run.changed, run.broken = step, [], []
         due: list[Detector] = []
+        challengers = []
         for key, value in values.items():
-            channel = channels.get(key) or self._open(key)
+            channel = channels[key] if key in channels else self._open(key)
             if channel is None or step <= (series := channel.series).step:
                 continue
             if not series.add(step, value):
                 run.broken.append(series)
             elif channel.standby:
-                self._challenge(channel)
+                if not series.count % _TRIAL_ROWS:
+                    challengers.append(channel)
             else:
                 for watcher in channel.detectors:
                     if not series.count % watcher.every:
@@ -92,6 +95,8 @@ class TrainingHealth:
         for detector in self._run_detectors:
             if not detector.every or (is_new and not self._steps_seen % detector.every):
                 detector.judge()
+        for challenger in challengers:
+            self._challenge(challenger)
         return run.changed
 
     def _advance(self, step: int, time_ns: int) -> None:
@@ -109,16 +114,17 @@ class TrainingHealth:
 
     def _open(self, key: str) -> _Channel | None:
         if not self.wants(key):
+            self._channels[key] = None
             return None
         run, meaning, family = self._run, self._meaning(key), family_of(key)
         signal, rank = meaning or (family[0] if family else "", 0)
         series = run.series[key] = Series(key, signal)
         rules = [RuleDetector(run, series, rule) for rule in run.settings.rules if matches(rule, key)]
         channel = self._channels[key] = _Channel(series, rank, rules)
-        leader = run.signals.get(signal)
+        leader = self._leaders.get(signal)
         if meaning is None:
             self._watch(channel)
-        elif leader is None or (leader.count <= 1 and rank < self._channels[leader.key].rank):
+        elif leader is None or (leader.series.count <= 1 and rank < leader.rank):
             self._promote(channel)
         else:
             channel.standby = True
@@ -127,22 +133,20 @@ class TrainingHealth:
     def _challenge(self, channel: _Channel) -> None:
         """A key that shows up now and then must not take a signal from one that is logged at every step."""
         series = channel.series
-        if series.count % _TRIAL_ROWS:
-            return
-        leader = self._run.signals[series.signal]
-        if channel.rank < self._channels[leader.key].rank:
-            takes_over = len(leader.since(series.steps[-_TRIAL_ROWS])) <= _TRIAL_ROWS + 1
+        leader = self._leaders[series.signal]
+        if channel.rank < leader.rank:
+            takes_over = len(leader.series.since(series.steps[-_TRIAL_ROWS])) <= _TRIAL_ROWS + 1
         else:
-            takes_over = series.count >= _SILENT_ROWS and series.steps[-_SILENT_ROWS] > leader.step
+            takes_over = series.count >= _SILENT_ROWS and series.steps[-_SILENT_ROWS] > leader.series.step
         if takes_over:
             self._promote(channel)
 
     def _promote(self, channel: _Channel) -> None:
-        if leader := self._run.signals.get(channel.series.signal):
-            former = self._channels[leader.key]
+        if former := self._leaders.get(channel.series.signal):
             for detector in former.detectors:
                 detector.resolve()
             former.detectors, former.standby = [], True
+        self._leaders[channel.series.signal] = channel
         self._run.signals[channel.series.signal] = channel.series
         self._watch(channel)
 

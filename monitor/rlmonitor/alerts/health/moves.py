@@ -1,6 +1,6 @@
 """Finds the signals that moved around an alert's onset, and the order in which they moved."""
 
-from math import sqrt
+from math import log, sqrt
 from statistics import median
 
 from rlmonitor.alerts.health.changes import change_index, spread
@@ -28,12 +28,18 @@ def _find_move(series: Series, onset_step: int) -> SignalMove | None:
     rows = len(series.values) - onset
     # The usual level is a median over a longer stretch, so that a signal may have started before the onset.
     start = max(onset - max(3 * rows, 30), 0)
-    earlier, recent = series.values[start:onset], series.values[-max(rows // 2, 3) :]
-    if not rows or len(earlier) < 2:
+    earlier, recent = slice(onset - start), slice(-min(rows, max(rows // 2, 3)), None)
+    if not rows or onset - start < 2:
         return None
-    before, after = median(earlier), median(recent)
-    smallest = _SMALLEST_FRACTION if SIGNALS[series.signal].unit == "fraction" else 0.2 * abs(before)
-    if abs(after - before) <= max(smallest, spread(earlier) * (2 + 4 / sqrt(len(recent)))):
+    values, signal = series.values[start:], SIGNALS[series.signal]
+    before, after = median(values[earlier]), median(values[recent])
+    is_fraction = signal.unit == "fraction"
+    if abs(after - before) <= (_SMALLEST_FRACTION if is_fraction else 0.2 * abs(before)):
         return None
-    step = series.steps[start + change_index(series.values[start:], before, after)]
+    if signal.group != "reward" and not is_fraction and before > 0 and after > 0:  # these move by factors
+        values = [log(max(value, min(before, after) / 10)) for value in values]
+    old, new = median(values[earlier]), median(values[recent])
+    if abs(new - old) <= spread(values[earlier]) * (2 + 3 / sqrt(len(values[recent]))):
+        return None
+    step = series.steps[start + change_index(values, old, new)]
     return SignalMove(signal=series.signal, key=series.key, step=step, before=before, after=after)

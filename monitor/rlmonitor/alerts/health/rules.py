@@ -21,7 +21,7 @@ class RuleDetector(SeriesDetector):
         self.rule = rule
         self.name = rule.name
         bounds = [f"{sign} {bound:g}" for sign, bound in ((">", rule.above), ("<", rule.below)) if bound is not None]
-        self.subject = f"{series.key} {' or '.join(bounds)}"
+        self.subject = f"{series.key} {' or '.join(bounds)}" + (f" for {rule.rows} rows" if rule.rows > 1 else "")
         self.streak = 0  # rows in a row that argue for a change: to fire, or to resolve
         self.streak_step = 0
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from rlmonitor.alerts.health.series import Series
 from rlmonitor.alerts.health.state import RunState
-from rlmonitor.schema.signals import SIGNALS
 
 _HISTORY_ROWS = 200
+_FEWEST_ROWS = 5  # so that a burst of two or three rows is no shift
 
 
 class _Sign(NamedTuple):
@@ -32,12 +32,19 @@ class Shift(NamedTuple):
     series: Series
     before: float
     after: float
-    evidence: float  # the sign's weight, and up to twice that for a shift far past its factor
+    strength: float  # 1 at the sign's factor, 2 at its square
+    weight: float
+
+    @property
+    def evidence(self) -> float:
+        """Nothing at the root of the sign's factor, the sign's weight at the factor, and at most three times that."""
+        return self.weight * min(2 * self.strength - 1, 3)
 
     def __str__(self) -> str:
         verb = "rose" if self.after > self.before else "fell"
-        title = SIGNALS[self.series.signal].title
-        name = title if title.startswith("KL") else title.lower()
+        name = (
+            "KL" if self.series.signal == "kl" else self.series.signal.replace("grad_", "gradient_").replace("_", " ")
+        )
         return f"{name} {verb} from {_figure(self.before)} to {_figure(self.after)}"
 
 
@@ -46,23 +53,25 @@ def _figure(value: float) -> str:
 
 
 def find_shifts(run: RunState, since_step: int) -> list[Shift]:
-    """Compares each signal's median since a step with its quartiles before."""
+    """Measures the gap between each signal's quartiles before a step and in the later half of the rows since."""
     shifts = []
     for sign in _SIGNS:
         if not (series := run.signals.get(sign.signal)):
             continue
         start = series.index(since_step)
-        recent = sorted(series.values[start:])
-        if start < 2 or len(recent) < 2:
+        rows = len(series.values) - start
+        if start < 2 or rows < 2:
             continue
+        recent = sorted(series.values[-max(rows // 2, _FEWEST_ROWS) :])
         earlier = sorted(series.values[max(start - _HISTORY_ROWS, 0) : start : 1 + min(start // 32, 6)])
-        quarter, after = len(earlier) // 4, recent[(len(recent) - 1) // 2]
+        quarter, after = len(earlier) // 4, recent[len(recent) // 2]
         low, high = earlier[quarter], earlier[-1 - quarter]
-        if high > 0 and after >= sign.rise * max(high, sign.floor):
-            strength = log(after / max(high, sign.floor), sign.rise)
-        elif sign.fall and low >= sign.fall * max(after := recent[len(recent) // 2], sign.floor):
-            strength = log(low / max(after, sign.floor), sign.fall)
+        if (level := max(recent[len(recent) // 4], sign.floor)) > high > 0:
+            strength = log(level / max(high, sign.floor), sign.rise)
+        elif sign.fall and (level := max(recent[-1 - len(recent) // 4], sign.floor)) < low:
+            strength = log(low / level, sign.fall)
         else:
             continue
-        shifts.append(Shift(series, earlier[len(earlier) // 2], after, sign.weight * min(strength, 2)))
+        if strength > 0.5:
+            shifts.append(Shift(series, earlier[len(earlier) // 2], after, strength, sign.weight))
     return shifts

@@ -27,7 +27,7 @@ class Instability(Detector):
         pace = run.signals.get("reward") or run.signals.get("grad_norm")
         if not pace or pace.count < _ROWS + _HISTORY_ROWS:
             return
-        shifts = find_shifts(run, pace.steps[-_ROWS])
+        shifts = [shift for shift in find_shifts(run, pace.steps[-_ROWS]) if shift.strength >= 1]
         if shifts and self._is_unstable(shifts) and not run.failing:
             self.shifts = shifts
             onset_step = min(map(_onset_step, shifts))

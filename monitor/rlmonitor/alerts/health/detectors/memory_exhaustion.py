@@ -66,7 +66,9 @@ class MemoryExhaustion(SeriesDetector):
         if steps_left > _REACH * (steps[-1] - steps[-rows]):
             return None
         pace = self.run.step_seconds
-        return _Forecast(steps[-rows], level, slope, steps_left, steps_left * pace.mean(rows) if pace.values else None)
+        return _Forecast(
+            steps[-rows], level, slope, steps_left, steps_left * pace.median(rows) if pace.values else None
+        )
 
     def _is_near(self, forecast: _Forecast, margin: float) -> bool:
         if forecast.seconds_left is None:

@@ -1,5 +1,6 @@
 """Reward that falls well below the best level that it has held, suddenly or slowly."""
 
+from math import inf, log
 from statistics import fmean
 
 from rlmonitor.alerts.health.changes import change_index, surprise
@@ -22,35 +23,39 @@ class RewardCollapse(SeriesDetector):
     def __init__(self, run: RunState, series: Series) -> None:
         super().__init__(run, series)
         self.settings = run.settings.reward_collapse
-        self.meter = DropMeter(self.settings.share, self.settings.score / (1 + _MOST_EVIDENCE))
-        for value in series.values[:-1]:  # a key that takes over from another has a history
-            self.meter.add(value)
+        self.meter = self._new_meter(series.values, inf)  # a key that takes over from another has a history
         self.pinned_rows = 0  # that have had the same reward
         self.drop = Drop(0, 0.0, 0.0, 0.0)  # the one that fired, at its deepest
-        self.changed_at = 0  # the row at which the alert last fired, or from which the reward had recovered
+        self.fired_at = 0  # a count of rows
 
     def judge(self) -> None:
         values = self.series.values
-        drops = self.meter.add(values[-1])
         self.pinned_rows = self.pinned_rows + 1 if len(values) > 1 and values[-1] == values[-2] else 1
         if self.alert:
             self._follow()
             return
-        for drop in drops:
-            if drop.rows <= self.series.count - self.changed_at:
-                shifts = find_shifts(self.run, self.series.steps[-drop.rows])
-                evidence = min(sum(shift.evidence for shift in shifts), _MOST_EVIDENCE)
-                if drop.score * (1 + evidence) > self.settings.score and (evidence >= 1 or self._matters(drop)):
-                    self._page(drop, shifts)
-                    return
+        for drop in self.meter.add(values[-1]):
+            shifts = find_shifts(self.run, self.series.steps[-drop.rows])
+            evidence = min(sum(shift.evidence for shift in shifts), _MOST_EVIDENCE)
+            # A longer run has more chances at an unlucky stretch.
+            needed = self.settings.score + log(max(self.meter.count / 30, 1)) / 4
+            if drop.score * (1 + evidence) > needed and self._matters(drop):
+                self._page(drop, shifts)
+                return
         if self.pinned_rows >= _PINNED_ROWS and (pinned := self._find_pinned()):
             self._page(pinned, find_shifts(self.run, self.series.steps[-pinned.rows]))
+
+    def _new_meter(self, history: list[float], worst: float) -> DropMeter:
+        meter = DropMeter(self.settings.share, self.settings.score / (1 + _MOST_EVIDENCE), worst)
+        for value in history:
+            meter.add(value)
+        return meter
 
     def _matters(self, drop: Drop) -> bool:
         """A large batch makes a tiny drift certain. The rewards within a step say what size of change counts."""
         signals, depth = self.run.signals, drop.before - drop.after
         if (within := signals.get("reward_std")) and within.values:
-            return depth > 0.2 * within.mean(2 * drop.rows)
+            return depth > 0.25 * within.mean(2 * drop.rows)
         if (lowest := signals.get("lowest_reward")) and lowest.values:
             return depth > 0.1 * (drop.before - lowest.median(2 * drop.rows))
         return True
@@ -80,19 +85,18 @@ class RewardCollapse(SeriesDetector):
         summary = f"Reward fell from {drop.before:.3g} to {drop.after:.3g} since step {onset_step}"
         if shifts:
             summary += ", while " + " and ".join(map(str, sorted(shifts, key=lambda shift: -shift.evidence)[:2]))
-        self.drop, self.changed_at = drop, series.count
+        self.drop, self.fired_at = drop, series.count
         evidence = [series, *(shift.series for shift in shifts)]
         self.fire(f"{summary}.", evidence, onset_step, "critical", before=drop.before, after=drop.after)
 
     def _follow(self) -> None:
         drop, series = self.drop, self.series
         rows = max(drop.rows, _RECOVERY_ROWS)
-        if series.count - self.changed_at < rows:
+        if series.count - self.fired_at < rows:
             return
         level = series.mean(rows)
         if level < drop.after:
             self.drop = drop._replace(after=level)
         elif drop.before - level < self.settings.share * (drop.before - drop.after):
-            self.changed_at = series.count
-            self.meter.forget_bests()
+            self.meter = self._new_meter(series.values[-rows:], drop.after)  # the fall must not count as noise
             self.resolve()

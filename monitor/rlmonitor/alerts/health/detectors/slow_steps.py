@@ -12,6 +12,7 @@ _ROWS = 15  # a median of these ignores validations and checkpoints
 class _Pace(NamedTuple):
     seconds: float
     tokens: float
+    step: int
 
 
 class SlowSteps(Detector):
@@ -31,7 +32,8 @@ class SlowSteps(Detector):
         if series.count < _ROWS:
             return
         length = self.run.signals.get("response_length")
-        now = _Pace(series.median(_ROWS), max(length.mean(_ROWS), 1) if length and length.values else 0)
+        tokens = max(length.mean(_ROWS), 1) if length and length.values else 0
+        now = _Pace(series.median(_ROWS), tokens, series.steps[-_ROWS])
         if self.fastest is None:
             self.fastest = now
         # Time grows at most in proportion to length, and a fixed part of it does not shrink.
@@ -44,7 +46,8 @@ class SlowSteps(Detector):
             self.fastest = min(self.fastest, now._replace(seconds=series.median(3 * _ROWS)))
         elif now.seconds > max(expected * self.settings.ratio, expected + self.settings.min_seconds):
             before = self.fastest.seconds
-            onset_step = series.steps[change_index(series.values, before, now.seconds)]
+            start = series.index(self.fastest.step)
+            onset_step = series.steps[start + change_index(series.values[start:], before, now.seconds)]
             summary = f"Steps take {now.seconds:.4g} s, up from {before:.4g} s before step {onset_step}"
             summary += ", which is more than the length of the responses explains." if length else "."
             self.fire(summary, [series, length or series], onset_step, before=before, after=now.seconds)
