@@ -49,6 +49,7 @@ class Buffer:
         self.counters: dict[SeriesKey, float] = {}
         self.histograms: dict[SeriesKey, Histogram] = {}
         self.targets: dict[tuple[str, str], dict[str, object]] = {}
+        self.total_steps: int | None = None
         self.dropped: dict[str, int] = {}
 
     def count_dropped(self, reason: str, records: int) -> None:

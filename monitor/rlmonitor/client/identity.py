@@ -11,7 +11,7 @@ from rlmonitor.client.values import to_text
 from rlmonitor.collector.processes import birth_of, pid_space
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.limits import NAME_CHARS
-from rlmonitor.schema.records import Job, Process
+from rlmonitor.schema.records import DRIVER, Job, Process
 
 # For each launcher: the variables with the rank and the number of ranks, and those that its ranks have in common.
 _LAUNCHERS = (
@@ -34,7 +34,7 @@ def this_process(*, leader: bool, forked: bool) -> Process:
     if rank is not None and not forked:
         lane = f"rank_{rank}"
     elif leader or (ray_state.connected() and not ray_state.in_worker()):
-        lane = "driver"
+        lane = DRIVER
     else:
         lane = f"worker_{host}_{pid}"
     return Process(

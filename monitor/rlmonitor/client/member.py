@@ -80,7 +80,8 @@ class Member:
         outbox.job = job
         route = Route(outbox, job, destination, founder=False, on_ray=on_ray)
         with ray_state.GATE:
-            route.ray_key = ray_state.job_key() if ray_state.usable() else inheritance and inheritance.ray_key
+            inherited_key = inheritance.ray_key if inheritance else None
+            route.ray_key = ray_state.job_key() if ray_state.usable() else inherited_key
         sender = Sender(this_process(leader=False, forked=inheritance is not None), outbox, route)
         sender.start()
         return cls(sender, settings, destination)

@@ -35,11 +35,13 @@ class Packer:
     def drain(self, *, heartbeat: bool, leaving: bool = False) -> Iterator[Parcel]:
         with BUFFER.lock:
             steps, gauges, counters, histograms = BUFFER.steps, BUFFER.gauges, BUFFER.counters, BUFFER.histograms
-            targets = BUFFER.targets
+            targets, total_steps, BUFFER.total_steps = BUFFER.targets, BUFFER.total_steps, None
             BUFFER.steps, BUFFER.step_bytes = [], 0
             BUFFER.gauges, BUFFER.counters, BUFFER.histograms, BUFFER.targets = {}, {}, {}, {}
         for blocks in self._step_blocks(steps):
             yield self.parcel(Priority.STEPS, steps=blocks)
+        if total_steps is not None:
+            yield self.parcel(Priority.STEPS, total_steps=total_steps)
         if targets:
             listed = [
                 Target(address=address, job=job, labels=_labels(labels)) for (address, job), labels in targets.items()

@@ -71,6 +71,13 @@ def finish(exit_code: int = 0) -> None:
     guard.raise_deferred()
 
 
+def expect_steps(total: int) -> None:
+    """For a hook that learns the last step only after the run has started, in any of its processes."""
+    if not BUFFER.attended:
+        BUFFER.attend()
+    BUFFER.total_steps = max(0, int(total))
+
+
 def is_active() -> bool:
     """Whether this process has started a run and not finished it."""
     return _member is not None and _member.leads

@@ -47,6 +47,11 @@ class ServerConnection:
     def get_json(self, path: str, **query: object) -> Any:
         return self.send_json("GET", path, None, **query)
 
+    def download(self, path: str, **query: object) -> Iterator[bytes]:
+        with self.request("GET", path, query=query) as response:
+            while piece := response.read(1 << 20):
+                yield piece
+
     def send_json(self, method: str, path: str, content: object = None, **query: object) -> Any:
         body = None if content is None else msgspec.json.encode(content)
         with self.request(method, path, query=query, body=body) as response:

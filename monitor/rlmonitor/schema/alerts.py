@@ -34,10 +34,12 @@ class Alert(Struct, kw_only=True):
 
     # Filled in by the server.
     id: str = ""
+    source: str = ""  # the part that raised it, and that resolves it
     run: str = ""
     attempt: int = 0
     fired_ns: int | None = None
     resolved_ns: int | None = None
+    ending: str = ""  # why it stopped firing: recovered, escalated, run ended or new attempt
     notify: bool = True  # false for old data, and for runs that asked for quiet
     silenced: bool = False
 

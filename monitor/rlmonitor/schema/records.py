@@ -16,6 +16,7 @@ Nanoseconds = Count
 Labels = Annotated[dict[Name, Text], Meta(max_length=limits.ATTRIBUTES)]
 Attributes = Annotated[dict[Name, Text | int | float | bool | None], Meta(max_length=limits.ATTRIBUTES)]
 MetricKind = Literal["counter", "gauge", "histogram"]
+DRIVER = "driver"  # the lane of the process that directs the others
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -34,7 +35,7 @@ class Process(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: Name
     host: Text = ""
     pid: Count = 0
-    lane: Name = "driver"  # of its phases, unless they name another
+    lane: Name = DRIVER  # of its phases, unless they name another
     leader: bool = False  # it called `init`. Of several, the lowest rank ends the run
     rank: Count = 0
     pid_space: Text = ""  # equal for processes that can see each other's pids

@@ -16,6 +16,7 @@ class ServerRecord(msgspec.Struct, kw_only=True):
     pid_space: str
     born: float
     host: str
+    ready: bool = False
     programs: dict[str, str] = {}  # the address of each outside program that it runs
     notes: list[str] = []  # what is missing, and how to get it
 

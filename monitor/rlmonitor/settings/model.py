@@ -1,7 +1,9 @@
 """All settings. docs/settings.md explains each."""
 
 from rlmonitor.settings.alerts import AlertSettings
+from rlmonitor.settings.rollouts import RolloutSettings
 from rlmonitor.settings.section import Port, Positive, Section
+from rlmonitor.settings.stack import StackSettings
 
 
 class ClientSettings(Section, frozen=True):
@@ -13,6 +15,9 @@ class Settings(Section, frozen=True):
     url: str | None = None  # where jobs and commands find the server
     host: str = "127.0.0.1"
     port: Port = 8642
+    public_url: str | None = None  # for links that people follow, where it differs
     linger_seconds: Positive = 300  # how long an ended run stays on /metrics
     client: ClientSettings = ClientSettings()
     alerts: AlertSettings = AlertSettings()
+    rollouts: RolloutSettings = RolloutSettings()
+    stack: StackSettings = StackSettings()

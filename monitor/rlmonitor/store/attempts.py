@@ -5,6 +5,7 @@ from sqlite3 import Connection
 import msgspec
 
 from rlmonitor.schema import limits
+from rlmonitor.schema.errors import NotFound
 from rlmonitor.schema.records import Batch, End, Job, Process, Target
 from rlmonitor.schema.runs import Attempt
 from rlmonitor.store.notes import start_of, write_note
@@ -18,6 +19,13 @@ def read_attempts(database: Connection) -> list[Attempt]:
         msgspec.json.decode(record, type=Attempt) for (record,) in database.execute("SELECT record FROM attempts")
     ]
     return sorted(attempts, key=_order)
+
+
+def attempts_to_show(database: Connection, only: int | None) -> list[Attempt]:
+    attempts = [attempt for attempt in read_attempts(database) if only in (None, attempt.attempt)]
+    if not attempts:
+        raise NotFound(f"the run has no attempt {only}")
+    return attempts
 
 
 class Attempts:

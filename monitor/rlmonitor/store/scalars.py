@@ -96,7 +96,7 @@ class ScalarWriter:
                 block.saved = True
 
     def _settle(self) -> None:
-        """A column keeps its values in the order logged, repeats included: charts want the last, detectors the first."""
+        """A column keeps repeats of a step, in the order logged: charts want the last, and detectors the first."""
         blocks, self._fresh = self._fresh, []
         steps, firsts = np.unique(np.concatenate([block.steps for block in blocks]), return_index=True)
         times = np.concatenate([block.times for block in blocks])[firsts]

@@ -57,7 +57,7 @@ class Senders:
         self._loaded = {(each.attempt, each.process.id): each for each in read_senders(database, "present")}
 
     def present(self, attempt: int) -> list[SenderRecord]:
-        return [sender for sender in self._loaded.values() if sender.attempt == attempt and sender.present]
+        return [sender for sender in list(self._loaded.values()) if sender.attempt == attempt and sender.present]
 
     def of(self, attempt: int, job: str, process: Process) -> SenderRecord:
         key = attempt, process.id

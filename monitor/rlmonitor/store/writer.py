@@ -25,10 +25,11 @@ class AttemptWriter:
 
 
 class RunWriter:
-    """For one thread at a time. After a failed transaction its memory is ahead of the file: close it."""
+    """For one thread at a time."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.spoiled = False  # a transaction failed, so its memory is ahead of the file: it must be closed
         self.database = open_for_writing(path)
         with translating_errors(path):
             self.attempts = Attempts(self.database)
@@ -44,9 +45,11 @@ class RunWriter:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         with translating_errors(self.path):
+            self.spoiled = True
             self.database.execute("BEGIN IMMEDIATE")
             yield
             self.database.execute("COMMIT")
+            self.spoiled = False
 
     def write(self, attempt: Attempt, upload: Upload, batches: Sequence[Batch]) -> list[tuple[SenderRecord, Batch]]:
         """Returns the batches that were new."""

@@ -1,0 +1,1 @@
+"""Hangs and deaths: detectors that read heartbeats and phases, and the passing of time."""

@@ -1,0 +1,32 @@
+"""`rlmonitor export`."""
+
+import sys
+from contextlib import nullcontext
+from enum import Enum
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Format(str, Enum):
+    csv = "csv"
+    jsonl = "jsonl"
+
+
+def command(
+    run: Annotated[str, Argument(help="project/name")],
+    output: Annotated[Path | None, Option("--output", "-o", help="Default: standard output.")] = None,
+    format: Annotated[Format | None, Option(help="Default: by the output's ending, or else csv.")] = None,
+    attempt: Annotated[int | None, Option(help="Only this attempt.")] = None,
+) -> None:
+    """Write a run's scalars, a row for each step."""
+    from rlmonitor.cli.connect import connect
+
+    by_ending = Format.__members__.get(output.suffix.lower().removeprefix(".")) if output else None
+    query = {"run": run, "format": (format or by_ending or Format.csv).value, "attempt": attempt}
+    pieces = connect().download("/api/v1/export", **query)
+    first = next(pieces, b"")  # a refusal comes before the output is touched
+    with output.open("wb") if output else nullcontext(sys.stdout.buffer) as file:
+        file.writelines(chain([first], pieces))

@@ -1,0 +1,26 @@
+"""What collectors call."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from rlmonitor.schema import limits, wire
+from rlmonitor.server.replies import Json, TheMonitor, read_body
+
+router = APIRouter(tags=["ingest"])
+Name = Annotated[str, Query(max_length=limits.NAME_CHARS)]
+
+
+@router.post(wire.INGEST_PATH)
+async def ingest(request: Request, monitor: TheMonitor) -> Json:
+    """Stores a MessagePack upload: all of its batches, or none."""
+    return Json(await run_in_threadpool(monitor.ingest, await read_body(request)))
+
+
+@router.get(wire.WATCH_PATH)
+async def watch(run: Name, job: Name, monitor: TheMonitor) -> StreamingResponse:
+    """Stays open while the job lives, and carries lines of JSON to it."""
+    lines = monitor.watchers.stream(run, job)
+    return StreamingResponse(lines, media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"})
