@@ -91,7 +91,7 @@ def _built_in() -> dict[str, Algorithm]:
 
 
 def load_algorithms(home: Home | None = None) -> Catalogue:
-    """A file in the home's `algorithms` replaces the built-in one of its name. A bad file is refused, and the rest load."""
+    """A file in the home's `algorithms` replaces a built-in one of its name. A bad one is refused; the rest load."""
     catalogue = Catalogue(dict(_built_in()), [])
     for path in sorted(home.root.glob("algorithms/[!.]*")) if home else []:
         try:

@@ -1,21 +1,20 @@
 """Turns what users pass into a checked `Rollout` that shares no memory with it."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, get_args
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from rlmonitor.rollouts.plain_data import encodable, plain
 from rlmonitor.schema import limits
 from rlmonitor.schema.errors import BadInput, TooLarge
 from rlmonitor.schema.rollouts import MAX_TOKENS, TOKEN_ARRAYS, TOKEN_FIELDS, Reason, Rollout
 
 RolloutLike = Rollout | Mapping[str, Any]
 _FIELDS = frozenset(Rollout.__struct_fields__)
-_DEEPEST = 32
-_MOST_VALUES = 1_000_000
 
 
 def fields_of(given: RolloutLike) -> Mapping[str, Any]:
@@ -119,51 +118,13 @@ def label(value: Any) -> str | None:
     """A name that is too long, such as a prompt used as a group, becomes a digest: a cut might halve a secret."""
     if value is None:
         return None
-    text = _encodable(str(value.tolist() if hasattr(value, "tolist") else value))
+    text = encodable(str(value.tolist() if hasattr(value, "tolist") else value))
     return text if len(text) <= limits.NAME_CHARS // 2 else hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 def named_numbers(value: Any, name: str) -> dict[str, float]:
     figures = ((key, number(each, f"{name}[{key!r}]")) for key, each in _mapping(value, name).items())
     return {str(label(key)): figure for key, figure in figures if figure is not None}
-
-
-def plain(value: Any) -> Any:
-    """A copy made only of what JSON can hold. Any other object becomes its text."""
-    budget = _MOST_VALUES  # shared or circular references can make a small object endless
-
-    def copy(value: Any, depth: int) -> Any:
-        nonlocal budget
-        budget -= 1
-        if isinstance(value, str):
-            budget -= len(value) // 64
-            return _encodable(str(value)) if budget > 0 else "…"
-        if hasattr(value, "tolist"):
-            value = value.tolist()
-        if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63):
-            return value
-        if depth > _DEEPEST or budget < 0:
-            return "…"
-        if isinstance(value, Mapping):
-            return {_encodable(str(key)): copy(inner, depth + 1) for key, inner in value.items()}
-        if isinstance(value, list | tuple | set | frozenset):
-            return [copy(inner, depth + 1) for inner in value]
-        return _encodable(str(value))
-
-    return copy(value, 0)
-
-
-def map_text(value: Any, change: Callable[[str], str]) -> Any:
-    """Changes each string in plain data, keys included."""
-    if isinstance(value, dict):
-        return {change(key): map_text(inner, change) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [map_text(inner, change) for inner in value]
-    return change(value) if isinstance(value, str) else value
-
-
-def _encodable(text: str) -> str:
-    return text if text.isascii() else text.encode(errors="replace").decode()  # lone surrogates
 
 
 def _mapping(value: Any, name: str) -> Mapping[Any, Any]:
@@ -207,7 +168,7 @@ def _strings(tokens: Any) -> list[str] | None:
         joined = "".join(strings)
     except TypeError:
         raise BadInput("`tokens` must be strings: numbers belong in `token_ids`") from None
-    return strings if _encodable(joined) == joined else [_encodable(token) for token in strings]
+    return strings if encodable(joined) == joined else [encodable(token) for token in strings]
 
 
 def _array(data: Any, name: str, dtype: str) -> NDArray[Any] | None:

@@ -85,7 +85,7 @@ def test_unipo_in_both_forms(tmp_path):
     }
     prompts = [{"prompt": "q", "responses": [good, {"tokens": {"ids": [1], "strings": []}}]}]
     header = {"algorithm": "grpo", "hparams": {"clip_eps": 0.2}}
-    entries = [{"step": 0, "metrics": {"reward": 0.5, "note": "x"}, "prompts": prompts}, {"metrics": {}}, {"step": 2}]
+    entries = [{"step": 0, "metrics": {"reward": "0.5", "kl": None}, "prompts": prompts}, {"metrics": {}}, {"step": 2}]
     document = write_lines(tmp_path / "log.json", json.dumps({"header": header, "entries": entries}, indent=1))
     lines = write_lines(tmp_path / "log.jsonl", {"type": "header", **header}, *entries)
     for path, places in ((document, ("entry 1", "entry 2")), (lines, ("line 2", "line 3"))):
@@ -124,6 +124,16 @@ def test_trl_tables_skip_repeats_and_survive_a_damaged_file(tmp_path):
         ("2", 0.25, 0),
     ]
     assert (rollouts[2].prompt, rollouts[2].rewards, rollouts[2].info["answer"]) == ("q", {"brief": 0.25}, "5")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"", "it is empty"), (b"// note\n{}", "line 1 is not valid JSON"), ("{}".encode("utf-16"), "not UTF-8")],
+)
+def test_a_file_that_cannot_be_recognised_says_why(tmp_path, content, cause):
+    (path := tmp_path / "log.json").write_bytes(content)
+    with pytest.raises(BadInput, match=cause):
+        list(read_rollouts(path, report=print))
 
 
 @pytest.mark.parametrize(

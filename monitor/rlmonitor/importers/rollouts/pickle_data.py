@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rlmonitor.rollouts.convert import plain
+from rlmonitor.rollouts.plain_data import plain
 from rlmonitor.schema.errors import BadInput
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}

@@ -34,7 +34,7 @@ def read_rollouts(
         raise BadInput(f"{path} does not exist")
     readers = {file: reader for file in _files(path) if (reader := _reader(file))}
     if not readers:
-        raise BadInput(f"{path} holds no rollouts: expected {_KINDS}")
+        raise BadInput(f"{path} holds no rollouts{_why_not(path)}. Expected {_KINDS}")
     loaded = Tokenizer.load(tokenizer) if tokenizer else None
     previous = None
     for file in _files(path):
@@ -54,6 +54,21 @@ def read_rollouts(
             if file == path:
                 raise BadInput(f"{path}: {error}") from error
             report(Problem(file, "", str(error)))
+
+
+def _why_not(path: Path) -> str:
+    if path.is_dir() or "json" not in path.suffix.lower():
+        return ""
+    with path.open("rb") as file:
+        first = next(lines(file), None)
+    if first is None:
+        return ": it is empty"
+    try:
+        if first.text.strip() not in (b"{", b"["):
+            parse(first.text)
+    except BadInput as error:
+        return ": its lines end in CR alone" if b"}\r{" in first.text else f": line {first.number} is {error}"
+    return ""
 
 
 def _content(step: ImportedStep) -> list[Any]:

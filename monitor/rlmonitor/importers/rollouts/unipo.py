@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from rlmonitor.importers.rollouts.json_text import lines, parse
-from rlmonitor.importers.rollouts.source import ImportedStep, Source, as_list, as_object, imported, numbers_in, step_of
+from rlmonitor.importers.rollouts.source import ImportedStep, Source, as_list, as_object, imported, step_of
+from rlmonitor.rollouts.convert import named_numbers
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.rollouts import Rollout
 
@@ -53,7 +54,10 @@ def _read(
         result = None
         with source.record(position):
             step = step_of(as_object(entry, "an entry"))
-            scalars = numbers_in(as_object(entry.get("metrics") or {}, "`metrics`"))
+            scalars: dict[str, float] = {}
+            for name, value in as_object(entry.get("metrics") or {}, "`metrics`").items():
+                with source.record(position):
+                    scalars |= named_numbers({name: value}, "metrics")
             prompts = as_list(entry.get("prompts") or blueprint, "`prompts`")
             result = imported(_rollouts(source, position, prompts), step)
             result.scalars = scalars

@@ -12,7 +12,8 @@ import numpy as np
 
 from rlmonitor.pipeline.registry import register_step
 from rlmonitor.rollouts.batch import RolloutBatch
-from rlmonitor.rollouts.convert import checked, map_text
+from rlmonitor.rollouts.convert import checked
+from rlmonitor.rollouts.plain_data import map_text
 from rlmonitor.rollouts.secrets import SecretFinder, Span
 from rlmonitor.rollouts.steps.options import ConfiguredStep
 from rlmonitor.schema.redaction import REDACTED, names_a_secret

@@ -8,8 +8,8 @@ import msgspec
 
 from rlmonitor.pipeline.registry import register_step
 from rlmonitor.rollouts.batch import RolloutBatch
-from rlmonitor.rollouts.convert import map_text
 from rlmonitor.rollouts.packing import pack_rollout, stored_bytes
+from rlmonitor.rollouts.plain_data import map_text
 from rlmonitor.rollouts.steps.options import ConfiguredStep
 from rlmonitor.schema.rollouts import TOKEN_FIELDS, Rollout
 from rlmonitor.settings.rollouts import AtLeastOne, RolloutSettings
