@@ -1,6 +1,7 @@
 """The `rlmonitor` command."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -31,6 +32,8 @@ def build_app(wanted: str = "") -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # users' text, in an ASCII locale
     try:
         build_app("".join(sys.argv[1:2]))(prog_name="rlmonitor")
     except BrokenPipeError:  # `rlmonitor export ... | head`

@@ -37,6 +37,8 @@ def create_app(monitor: Monitor, token: str) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         stopping = threading.Event()
+        monitor.desk.notifier.start()
+        monitor.desk.announce_general()
         chores = [
             _repeat(monitor.tick, _TICK_SECONDS, stopping, monitor.wake),
             _repeat(Adoption(monitor).take_in, _ADOPTION_SECONDS, stopping, stopping),
@@ -47,6 +49,7 @@ def create_app(monitor: Monitor, token: str) -> FastAPI:
         for chore in chores:
             chore.join(5)
         monitor.close()
+        monitor.desk.notifier.stop()
 
     # FastAPI's own documentation pages load scripts from a CDN.
     app = FastAPI(
@@ -64,7 +67,7 @@ def create_app(monitor: Monitor, token: str) -> FastAPI:
     app.get("/healthz")(_health)
     for module in pkgutil.iter_modules(routes.__path__):
         app.include_router(importlib.import_module(f"{routes.__name__}.{module.name}").router)
-    monitor.listeners += [show_in_terminal, lambda alert: tell_trainer(monitor.watchers, alert)]
+    monitor.desk.listeners += [show_in_terminal, lambda alert: tell_trainer(monitor.watchers, alert)]
     return app
 
 

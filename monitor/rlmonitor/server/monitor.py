@@ -4,7 +4,7 @@ import difflib
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +12,13 @@ from sqlite3 import Connection
 
 import msgspec
 
-from rlmonitor.schema.alerts import Alert
 from rlmonitor.schema.errors import Conflict, MonitorError, NotFound, StoreError
+from rlmonitor.schema.records import Batch
 from rlmonitor.schema.runs import RunSummary
-from rlmonitor.schema.wire import Stored, decode_upload
+from rlmonitor.schema.wire import Stored, Upload, decode_upload
+from rlmonitor.server.alert_desk import AlertDesk
 from rlmonitor.server.open_run import OpenRun
+from rlmonitor.server.traffic import Traffic
 from rlmonitor.server.watchers import Watchers
 from rlmonitor.settings.home import Home
 from rlmonitor.settings.model import Settings
@@ -34,16 +36,17 @@ class Run:
     summary: RunSummary
     lock: threading.RLock = field(default_factory=threading.RLock)
     open: OpenRun | None = None
+    size: int = 0  # in bytes, once measured
 
 
 class Monitor:
     def __init__(self, home: Home, settings: Settings) -> None:
         self.home, self.settings = home, settings
         self.watchers = Watchers()
-        self.listeners: list[Callable[[Alert], None]] = []  # told of each alert that fires or resolves
         self.wake = threading.Event()  # a tick is due early
         self._ticked = time.monotonic()
         home.create(home.runs)
+        self.desk, self.traffic = AlertDesk(home, settings), Traffic()
         found = (_read_run(path) for path in sorted(home.runs.glob(f"*{database.SUFFIX}")))
         self._runs = {run.summary.run: run for run in found if run is not None}
         self._reopen_lingering()
@@ -71,8 +74,19 @@ class Monitor:
         with self._opened(name, self._find(name)) as opened:
             yield opened
 
+    def store_bytes(self) -> int:
+        for run in (runs := list(self._runs.values())):
+            if run.open or not run.size:
+                run.size = database.size_of(run.path)
+        return sum(run.size for run in runs)
+
     def ingest(self, body: bytes) -> Stored:
-        upload, batches = decode_upload(body)
+        with self.traffic.request(len(body)):
+            stored = self.store(*decode_upload(body))
+        self.traffic.count(stored)
+        return stored
+
+    def store(self, upload: Upload, batches: Sequence[Batch]) -> Stored:
         name = upload.job.run
         while True:
             run = self._runs.setdefault(name, Run(database.path_of(self.home.runs, name), RunSummary(run=name)))
@@ -80,8 +94,8 @@ class Monitor:
                 if self._runs.get(name) is not run:  # it was removed while we waited
                     continue
                 with self._opened(name, run) as opened:
-                    stored = opened.ingest(upload, batches)
-            return Stored(stored=stored, repeated=len(batches) - stored, time_ns=time.time_ns())
+                    new = opened.ingest(upload, batches)
+            return Stored(stored=new, repeated=len(batches) - new, time_ns=time.time_ns())
 
     def remove(self, name: str, *, force: bool) -> None:
         run = self._find(name)
@@ -91,6 +105,8 @@ class Monitor:
             self._close(run)
             database.delete(run.path)
             self._runs.pop(name, None)
+        for silence in self.desk.silences.of(name):
+            self.desk.silences.lift(name, silence.alert)
 
     def tick(self) -> None:
         now = time.monotonic()
@@ -127,13 +143,9 @@ class Monitor:
             return
         with self._opened(name, run) as opened:
             opened.tick(time.monotonic())
-            opened.announce(self._tell)
+            opened.announce(self.desk.tell)
         if run.summary.state != "running" and opened.touched <= keep_after:
             self._close(run)
-
-    def _tell(self, alert: Alert) -> None:
-        for listener in self.listeners:
-            listener(alert)
 
     def _find(self, name: str) -> Run:
         run = self._runs.get(name)
@@ -159,7 +171,7 @@ class Monitor:
                 self.wake.set()
 
     def _close(self, run: Run) -> None:
-        opened, run.open = run.open, None
+        opened, run.open, run.size = run.open, None, 0
         if opened is not None:
             opened.writer.close()
 

@@ -1,14 +1,14 @@
 """What the routes have in common."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
 from fastapi import Depends, Query, Request, Response
 from numpy.typing import NDArray
 
-from rlmonitor.schema.errors import TooLarge
+from rlmonitor.schema.errors import BadInput, TooLarge
 from rlmonitor.schema.limits import MIB, REQUEST_BYTES
 from rlmonitor.server.monitor import Monitor
 
@@ -18,6 +18,7 @@ async def _monitor(request: Request) -> Monitor:
     return monitor
 
 
+Content = TypeVar("Content")
 TheMonitor = Annotated[Monitor, Depends(_monitor)]
 RunParameter = Annotated[str, Query(description="project/name")]
 
@@ -41,6 +42,13 @@ def json_numbers(values: NDArray[np.float64]) -> list[float | str]:
     for position in np.flatnonzero(~np.isfinite(values)).tolist():
         numbers[position] = json_number(float(values[position]))
     return numbers
+
+
+async def read_json(request: Request, kind: type[Content]) -> Content:
+    try:
+        return msgspec.json.decode(await read_body(request, 4 * MIB), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BadInput(f"the request is malformed: {error}") from error
 
 
 async def read_body(request: Request, limit: int = REQUEST_BYTES) -> bytes:

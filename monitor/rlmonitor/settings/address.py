@@ -1,5 +1,6 @@
 """Where the server is."""
 
+import socket
 from contextlib import suppress
 
 import msgspec
@@ -32,6 +33,12 @@ def server_url(home: Home, settings: Settings) -> str:
         return settings.url
     record = read_server_record(home)
     return record.url if record else local_url(settings.host, settings.port)
+
+
+def public_url(settings: Settings) -> str:
+    """Where links for people point."""
+    host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
+    return (settings.public_url or f"http://{join_address(host, settings.port)}").rstrip("/")
 
 
 def local_url(host: str, port: int) -> str:

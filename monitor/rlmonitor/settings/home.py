@@ -14,6 +14,7 @@ class Home:
         self.root = Path(root or os.environ.get("RLMONITOR_HOME") or "~/.rlmonitor").expanduser().absolute()
         self.config = self.root / "config.yaml"
         self.runs = self.root / "runs"
+        self.office = self.root / "alerts.sqlite"
         self.spools = self.root / "spool"
         self.logs = self.root / "logs"
         self.server_lock = self.root / "server.lock"

@@ -1,6 +1,7 @@
 """All settings. docs/settings.md explains each."""
 
 from rlmonitor.settings.alerts import AlertSettings
+from rlmonitor.settings.notify import NotifySettings
 from rlmonitor.settings.rollouts import RolloutSettings
 from rlmonitor.settings.section import Port, Positive, Section
 from rlmonitor.settings.stack import StackSettings
@@ -19,5 +20,6 @@ class Settings(Section, frozen=True):
     linger_seconds: Positive = 300  # how long an ended run stays on /metrics
     client: ClientSettings = ClientSettings()
     alerts: AlertSettings = AlertSettings()
+    notify: NotifySettings = NotifySettings()
     rollouts: RolloutSettings = RolloutSettings()
     stack: StackSettings = StackSettings()

@@ -4,7 +4,7 @@ import hashlib
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from rlmonitor.schema.errors import StoreError
@@ -12,8 +12,9 @@ from rlmonitor.schema.errors import StoreError
 STORE_VERSION = 1
 SUFFIX = ".sqlite"
 
+ALERTS_TABLE = "CREATE TABLE alerts (id TEXT PRIMARY KEY, announced INTEGER NOT NULL, record BLOB NOT NULL);"
 # Records are JSON or MessagePack, and arrays are little-endian. Large columns come last, so that scans can skip them.
-_TABLES = """
+_RUN_TABLES = f"""
 CREATE TABLE notes (name TEXT PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE attempts (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE jobs (id TEXT PRIMARY KEY, attempt INTEGER NOT NULL, rank INTEGER NOT NULL);
@@ -40,7 +41,7 @@ CREATE TABLE phase_chunks (
 );
 CREATE INDEX phase_chunks_by_time ON phase_chunks (last_ns, first_ns, attempt, settled);
 CREATE TABLE metrics (attempt INTEGER, series BLOB, record BLOB NOT NULL, PRIMARY KEY (attempt, series));
-CREATE TABLE alerts (id TEXT PRIMARY KEY, announced INTEGER NOT NULL, record BLOB NOT NULL);
+{ALERTS_TABLE}
 """
 
 
@@ -58,7 +59,7 @@ def translating_errors(path: Path) -> Iterator[None]:
         raise StoreError(f"{path}: {error}") from error
 
 
-def open_for_writing(path: Path) -> sqlite3.Connection:
+def open_for_writing(path: Path, tables: str = _RUN_TABLES) -> sqlite3.Connection:
     with translating_errors(path):
         database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         try:
@@ -67,7 +68,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
             database.execute("PRAGMA synchronous = FULL")  # the spool is deleted once we have answered
             database.execute("PRAGMA journal_size_limit = 16777216")
             if is_new:
-                database.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {STORE_VERSION}; COMMIT;")
+                database.executescript(f"BEGIN; {tables} PRAGMA user_version = {STORE_VERSION}; COMMIT;")
         except BaseException:
             database.close()
             raise
@@ -87,6 +88,14 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
         database.execute("BEGIN")
         _version(database, path)
         yield database
+
+
+def size_of(path: Path) -> int:
+    size = 0
+    for ending in ("", "-wal"):
+        with suppress(OSError):
+            size += Path(f"{path}{ending}").stat().st_size
+    return size
 
 
 def delete(path: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
-from rlmonitor.server.exporter import phases, runs, user_metrics
+from rlmonitor.server.exporter import own_health, phases, runs, user_metrics
 from rlmonitor.server.monitor import Monitor
 
 
@@ -15,6 +15,7 @@ class Exporter(Collector):
 
     def collect(self) -> Iterator[Metric]:
         open_runs = self._monitor.open_runs()
-        own = [*runs.families(open_runs), *phases.families(open_runs)]
+        silences = self._monitor.desk.silences
+        own = [*runs.families(open_runs, silences), *phases.families(open_runs), *own_health.families(self._monitor)]
         yield from (family for family in own if family.samples)
         yield from user_metrics.families(open_runs, {family.name for family in own})

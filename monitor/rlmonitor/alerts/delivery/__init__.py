@@ -1,0 +1,1 @@
+"""Sends alerts to people: once, with retries, and across restarts."""
