@@ -1,0 +1,1 @@
+"""Prometheus's rules, as code. `python -m rlmonitor.stack.rules` writes them to `stack/assets/rules`."""
