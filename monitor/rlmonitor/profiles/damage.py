@@ -8,14 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from isal.igzip_lib import IsalError
+from isal import isal_zlib
 
 from rlmonitor.profiles.units import readable
 from rlmonitor.schema.errors import BadInput
 
 T = TypeVar("T")
 
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     ValueError,
     OverflowError,
     RecursionError,
@@ -23,7 +23,7 @@ _DAMAGE = (
     sqlite3.Error,
     zipfile.BadZipFile,
     zlib.error,
-    IsalError,
+    isal_zlib.error,  # type: ignore[assignment]
 )
 
 

@@ -100,7 +100,7 @@ def _largest(sizes: Ints, live: Mask, count: int) -> Ints:
     """The largest blocks, with up to half the places held for those live at the peak."""
     order = np.argsort(-sizes, kind="stable")
     held = live[order] & (np.cumsum(live[order]) <= (count + 1) // 2)
-    return order[held | (np.cumsum(~held) <= count - held.sum())]
+    return ints(order[held | (np.cumsum(~held) <= count - held.sum())])
 
 
 def _block(allocations: Allocations, row: int, live_at_peak: bool) -> Block:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -98,7 +98,7 @@ def experts(
     from rlmonitor.profiles.experts import analyse_experts
 
     selection = _selection(role, rank, step)
-    encoding = cast("Encoding", group_list.value) if group_list else None
+    encoding: Encoding | None = group_list.value if group_list else None
 
     def analyse(runner: "Runner") -> "Result":
         return analyse_experts(path, selection, runner, encoding=encoding, layers=layers)
