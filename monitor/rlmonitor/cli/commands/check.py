@@ -1,5 +1,6 @@
 """`rlmonitor check`"""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +21,7 @@ def command(
     from rlmonitor.settings.home import Home
     from rlmonitor.settings.load import load_settings
 
+    gc.disable()  # the rows live until we exit, and looking through them again and again costs time
     settings = load_settings(Home())
     log = read_log(file, reward_key or settings.alerts.reward_key)
     alerts = diagnose(log, settings)

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from rlmonitor.schema.wording import printable
+
 
 def command(
     path: Annotated[Path, typer.Argument(help="A training log, which may be gzipped, or the folder of one run.")],
@@ -58,6 +60,4 @@ def _follow_log(path: Path, run: str | None, reward_key: str | None) -> None:
 
 
 def _say(text: str) -> None:
-    from rlmonitor.importers.logs.summary import printable
-
     typer.echo(printable(text))

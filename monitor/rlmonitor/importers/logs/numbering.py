@@ -13,7 +13,7 @@ _STEP_NAMES = ("global_step", "global_steps", "trainer_global_step", "step", "tr
 _CALLS = "_step"
 _COUNTER_NAMES = ("train_step", "training_step", "current_steps", "steps", "iteration", "iter", "update")
 _TIME_NAMES = ("timestamp", "wall_time", "time")
-_EVALUATION = ("eval", "val", "test")
+_EVALUATION = ("eval_", "eval/", "val_", "val/", "val-")
 
 
 def plain_name(key: str) -> str:

@@ -8,6 +8,7 @@ from rlmonitor.importers.logs.model import TrainingLog
 from rlmonitor.importers.logs.reading import keys_of
 from rlmonitor.schema.alerts import Alert
 from rlmonitor.schema.signals import SIGNALS, pick_keys
+from rlmonitor.schema.wording import printable
 
 _CHARTED = ("reward", "entropy", "kl", "grad_norm", "response_length", "truncation", "step_seconds")
 _BARS = "▁▂▃▄▅▆▇█"
@@ -34,11 +35,6 @@ def summarise(log: TrainingLog, alerts: list[Alert]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def printable(text: str) -> str:
-    """Keys come from the file, and must not steer the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def sparkline(values: list[float], width: int = _CHART_WIDTH) -> str:

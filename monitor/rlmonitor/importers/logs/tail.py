@@ -1,6 +1,7 @@
 """Reads what is added to a log that is still being written."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -29,22 +30,28 @@ class FileTail:
         return self._parser.exit_code if self._parser else None
 
     def poll(self) -> list[Row]:
-        rows = self._read(self._file) if self._file else []  # a rotated file's last lines come first
-        try:
-            reopened = self._path.open("rb", buffering=0)  # which also refreshes NFS's view of it
-        except FileNotFoundError:
-            return rows
-        self.close()
-        self._file = reopened
-        if not self._continues(reopened):
-            self._offset, self._last_read, self._unused = 0, b"", b""
-            if isinstance(self._parser, BINARY):  # text goes on where it was, with its header and its count
-                self._parser = None
-        return rows + self._read(reopened)
+        rows = []
+        # A file that is missing or unreadable for now is a log that doesn't grow, which the server notices.
+        with suppress(OSError):
+            if self._file:
+                rows += self._read(self._file)  # a rotated file's last lines come first
+        with suppress(OSError):
+            rows += self._read(self._reopen())
+        return rows
 
     def close(self) -> None:
         if self._file:
             self._file.close()
+
+    def _reopen(self) -> BinaryIO:
+        file = self._path.open("rb", buffering=0)  # which also refreshes NFS's view of it
+        self.close()
+        self._file = file
+        if not self._continues(file):
+            self._offset, self._last_read, self._unused = 0, b"", b""
+            if isinstance(self._parser, BINARY):  # text goes on where it was, with its header and its count
+                self._parser = None
+        return file
 
     def _continues(self, file: BinaryIO) -> bool:
         length = len(self._last_read)
@@ -119,7 +126,7 @@ class LogTail:
                 return []
             self._version = version
             rows = read_log(file, self._reward_key).rows
-        except (FileNotFoundError, NotFound, BadInput):
+        except (OSError, NotFound, BadInput):
             return []  # caught half written: its next change brings us back
         known, self._rows = self._rows, rows
         changed = (index for index, (old, new) in enumerate(zip(known, rows, strict=False)) if repr(old) != repr(new))

@@ -2,6 +2,8 @@
 
 import re
 
+import msgspec
+
 from rlmonitor.importers.logs.model import Values
 
 # A number as Python prints it, also quoted or inside `np.float64(...)` or `tensor(..., device='cuda:0')`.
@@ -11,6 +13,7 @@ NUMBER = re.compile(
     r"""['"]?(?(1)(?:,[^()]*)?\))\s*""",
     re.IGNORECASE | re.ASCII,
 )
+_FLOATS = list[float]  # msgspec parses them several times faster than `float`, but only in JSON's spelling
 _FLAGS = {"true": 1.0, "false": 0.0}
 
 
@@ -43,8 +46,8 @@ class Columns:
             for position in self._awkward:
                 bare[position] = "0"
             try:
-                values = dict(zip(self._keys, map(float, bare), strict=True))
-            except ValueError:
+                values = dict(zip(self._keys, msgspec.convert(bare, _FLOATS, strict=False), strict=True))
+            except msgspec.ValidationError:
                 pass
             else:
                 for position in self._awkward:
