@@ -1,7 +1,7 @@
 """Small pieces of statistics that several detectors share."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from math import log, sqrt
 from statistics import median
 
@@ -16,9 +16,16 @@ def change_index(values: Sequence[float], before: float, after: float) -> int:
     if before == after:
         return 0
     # Counts rows that went a third of the way as changed. Clipping keeps one spike from outvoting the rest.
-    progress = (min(max((value - before) / (after - before), -1), 1) - 1 / 3 for value in values[:-1])
-    totals = list(accumulate(progress, initial=0.0))
-    return totals.index(min(totals))
+    votes = [min(max((value - before) / (after - before), -1), 1) - 1 / 3 for value in values]
+    patience = 0.6 + 8 * row_noise(votes) ** 2
+    change, total, most = len(values) - 1, 0.0, 0.0
+    for index in reversed(range(change)):
+        total += votes[index]
+        if total > most:
+            change, most = index, total
+        elif total < most - patience:  # what lies behind a clearly unchanged stretch is another story
+            break
+    return change
 
 
 def surprise(flags: Sequence[bool], rows: int) -> float:

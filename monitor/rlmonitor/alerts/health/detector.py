@@ -29,13 +29,14 @@ class Detector:
         evidence: Sequence[Series],
         onset_step: int,
         severity: Severity = "warning",
+        shifted: Sequence[Series] = (),
         **details: float | str | None,
     ) -> None:
-        """`evidence` starts with the series that tripped."""
+        """`evidence` starts with the series that tripped. Those in `shifted` are known to have moved."""
         run = self.run
         if (self.name, self.subject) in run.firing:
             return
-        moved = [move for move in find_moves(run, onset_step) if move.key != evidence[0].key]
+        moved = [move for move in find_moves(run, onset_step, shifted) if move.key != evidence[0].key]
         keys = [series.key for series in evidence] + [move.key for move in moved]
         self.alert = run.firing[self.name, self.subject] = Alert(
             name=self.name,

@@ -39,12 +39,11 @@ class _Past(NamedTuple):
 class _Scale:
     """Stretches of one size. A stretch's level leaves out its most extreme row, so no lone row can set it."""
 
-    __slots__ = ("blocks", "size", "stride", "variance", "worst")
+    __slots__ = ("blocks", "size", "stride", "variance")
 
-    def __init__(self, size: int, worst: float) -> None:
+    def __init__(self, size: int) -> None:
         self.size = size
         self.stride = max(size // 6, 1)
-        self.worst = worst
         self.blocks = (0.0, 0.0)  # means of the last two whole stretches
         self.variance = 0.0  # of a row, as the wobble of whole stretches implies it
 
@@ -66,8 +65,9 @@ class DropMeter:
         self.least_score = least_score
         self.count = 0
         self._values: list[float] = []
-        self._scales = [_Scale(size, worst) for size in _SIZES]
+        self._scales = [_Scale(size) for size in _SIZES]
         self._bests = (-inf,) * len(_SIZES)
+        self._worst = worst
         self._row_variance = 0.0
         self._variances = (0.0,) * len(_SIZES)
         self._clipped = False
@@ -91,19 +91,18 @@ class DropMeter:
             if mean > self._bests[index]:
                 best = max((total - max(window)) / (size - 1), self._bests[index])
                 self._bests = (*self._bests[:index], best, *self._bests[index + 1 :])
-            if mean < scale.worst:
-                scale.worst = min((total - min(window)) / (size - 1), scale.worst)
+            if index == 1 and mean < self._worst:
+                self._worst = min((total - min(window)) / (size - 1), self._worst)
             if not count % size:
                 self._measure_block(index, mean)
-            if size < _SIZES[-1] and count >= 2 * size and self.is_large(self._bests[index], mean, index):
+            if size < _SIZES[-1] and count >= 2 * size and self.is_large(self._bests[index], mean):
                 lows.append((index, window))
         self._past.append(_Past(self._row_variance, self._variances, self._bests))
         return [drop for index, window in lows if (drop := self._measure_drop(index, window))] if lows else []
 
-    def is_large(self, before: float, after: float, index: int = 0) -> bool:
-        worst = self._scales[index or 1].worst
+    def is_large(self, before: float, after: float) -> bool:
         # The second bound is for rounding, where a constant series has no range and no noise.
-        return before - after > self.share * (before - worst) and before - after > 1e-7 * abs(before)
+        return before - after > self.share * (before - self._worst) and before - after > 1e-7 * abs(before)
 
     def _measure_row(self, value: float) -> float:
         """A lone wild value is clipped, or it would pass for noise and blind the meter for hundreds of rows."""
@@ -141,6 +140,6 @@ class DropMeter:
             if best > -inf
         )
         score = (held - after) / (noise * error)
-        if score > self.least_score and self.is_large(before, after, index):
+        if score > self.least_score and self.is_large(before, after):
             return Drop(size, before, after, score)
         return None

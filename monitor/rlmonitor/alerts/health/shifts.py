@@ -23,7 +23,7 @@ _SIGNS = (
     _Sign("entropy", 2, 5, 0.02, 1),
     _Sign("response_length", 2, 2, 1, 1),
     _Sign("kl", 4, 0, 0.1, 0.5),
-    _Sign("grad_norm", 4, 0, 1e-9, 0.5),
+    _Sign("grad_norm", 4, 0, 0, 0.5),
     _Sign("truncation", 3, 0, 0.1, 0.5),
 )
 
@@ -40,17 +40,6 @@ class Shift(NamedTuple):
         """Nothing at the root of the sign's factor, the sign's weight at the factor, and at most three times that."""
         return self.weight * min(2 * self.strength - 1, 3)
 
-    def __str__(self) -> str:
-        verb = "rose" if self.after > self.before else "fell"
-        name = (
-            "KL" if self.series.signal == "kl" else self.series.signal.replace("grad_", "gradient_").replace("_", " ")
-        )
-        return f"{name} {verb} from {_figure(self.before)} to {_figure(self.after)}"
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= value < 1e6 else f"{value:.3g}"
-
 
 def find_shifts(run: RunState, since_step: int) -> list[Shift]:
     """Measures the gap between each signal's quartiles before a step and in the later half of the rows since."""
@@ -65,9 +54,9 @@ def find_shifts(run: RunState, since_step: int) -> list[Shift]:
         recent = sorted(series.values[-max(rows // 2, _FEWEST_ROWS) :])
         earlier = sorted(series.values[max(start - _HISTORY_ROWS, 0) : start : 1 + min(start // 32, 6)])
         quarter, after = len(earlier) // 4, recent[len(recent) // 2]
-        low, high = earlier[quarter], earlier[-1 - quarter]
-        if (level := max(recent[len(recent) // 4], sign.floor)) > high > 0:
-            strength = log(level / max(high, sign.floor), sign.rise)
+        low, high = earlier[quarter], max(earlier[-1 - quarter], sign.floor)
+        if (level := recent[len(recent) // 4]) > high > 0:
+            strength = log(level / high, sign.rise)
         elif sign.fall and (level := max(recent[-1 - len(recent) // 4], sign.floor)) < low:
             strength = log(low / level, sign.fall)
         else:

@@ -55,7 +55,7 @@ class MemoryExhaustion(SeriesDetector):
         levels = [median(values[start : start + size or None : 1 + size // 16]) for start in range(-rows, 0, size)]
         growth = levels[-1] - levels[0]
         rises = [b - a for a, b in pairwise(levels)]
-        if min(rises) <= growth / 6 or rises[-1] <= 0.7 * rises[0]:
+        if growth < 1e-6 * self.limit or min(rises) <= growth / 6 or rises[-1] <= 0.7 * rises[0]:
             return None
         if growth <= 3 * median(abs(b - a) for a, b in pairwise(values[-20:])):
             return None

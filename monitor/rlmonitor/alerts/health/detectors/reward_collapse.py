@@ -6,11 +6,14 @@ from statistics import fmean
 from rlmonitor.alerts.health.changes import change_index, surprise
 from rlmonitor.alerts.health.detector import SeriesDetector
 from rlmonitor.alerts.health.drops import Drop, DropMeter
+from rlmonitor.alerts.health.moves import describe, find_moves
 from rlmonitor.alerts.health.series import Series
 from rlmonitor.alerts.health.shifts import Shift, find_shifts
 from rlmonitor.alerts.health.state import RunState
+from rlmonitor.schema.signals import SIGNALS
 
 _MOST_EVIDENCE = 2  # from other signals: with this much, a third of the usual score is enough
+_WARNED_EVIDENCE = 0.5  # from instability that began long before the drop
 _PINNED_ROWS = 5
 _PINNED_SURPRISE = 18  # a chance of one in 60 million
 _RECOVERY_ROWS = 12
@@ -36,10 +39,11 @@ class RewardCollapse(SeriesDetector):
             return
         for drop in self.meter.add(values[-1]):
             shifts = find_shifts(self.run, self.series.steps[-drop.rows])
-            evidence = min(sum(shift.evidence for shift in shifts), _MOST_EVIDENCE)
+            warned = _WARNED_EVIDENCE if ("instability", "") in self.run.firing else 0
+            evidence = min(max(sum(shift.evidence for shift in shifts), warned), _MOST_EVIDENCE)
             # A longer run has more chances at an unlucky stretch.
             needed = self.settings.score + log(max(self.meter.count / 30, 1)) / 4
-            if drop.score * (1 + evidence) > needed and self._matters(drop):
+            if drop.score * (1 + evidence) > needed and (evidence == _MOST_EVIDENCE or self._matters(drop)):
                 self._page(drop, shifts)
                 return
         if self.pinned_rows >= _PINNED_ROWS and (pinned := self._find_pinned()):
@@ -83,11 +87,15 @@ class RewardCollapse(SeriesDetector):
             onset = change_index(recent, drop.before, drop.after)
         onset_step = series.steps[onset - len(recent)]
         summary = f"Reward fell from {drop.before:.3g} to {drop.after:.3g} since step {onset_step}"
-        if shifts:
-            summary += ", while " + " and ".join(map(str, sorted(shifts, key=lambda shift: -shift.evidence)[:2]))
+        strengths = {shift.series.key: shift.evidence for shift in shifts}
+        shifted = [shift.series for shift in shifts]
+        moves = [move for move in find_moves(self.run, onset_step, shifted) if SIGNALS[move.signal].group != "reward"]
+        if named := sorted(moves, key=lambda move: -strengths.get(move.key, 0))[:2]:
+            summary += ", while " + " and ".join(describe(move.signal, move.before, move.after) for move in named)
         self.drop, self.fired_at = drop, series.count
-        evidence = [series, *(shift.series for shift in shifts)]
-        self.fire(f"{summary}.", evidence, onset_step, "critical", before=drop.before, after=drop.after)
+        self.fire(
+            f"{summary}.", [series, *shifted], onset_step, "critical", shifted, before=drop.before, after=drop.after
+        )
 
     def _follow(self) -> None:
         drop, series = self.drop, self.series
