@@ -5,19 +5,25 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack
 
 import msgspec
 
-from rlmonitor.cli.overview import print_addresses
+from rlmonitor.cli.overview import print_addresses, unready_programs
 from rlmonitor.collector import processes
 from rlmonitor.schema.errors import Conflict
 from rlmonitor.settings.address import ServerRecord, local_url, read_server_record
 from rlmonitor.settings.home import Home
 from rlmonitor.settings.model import Settings
+from rlmonitor.stack.children import Children, kill_group
+from rlmonitor.stack.logs import open_log
+from rlmonitor.stack.plan import Plan, prepare
+from rlmonitor.stack.supervisor import Supervisor
 
 _START_SECONDS = 180
+_STACK_SECONDS = 90
 _COLOURS = {logging.CRITICAL: "1;31", logging.ERROR: "31", logging.WARNING: "33"}
 
 
@@ -36,13 +42,24 @@ def in_foreground(home: Home, settings: Settings, *, demo: bool, server_only: bo
     with ExitStack() as running:
         running.enter_context(serve.owning(home))
         listener = running.enter_context(serve.listen(settings.host, settings.port))
+        children = running.enter_context(Children(home))
+        plan = Plan([], []) if server_only else prepare(home, settings, running)
+        record.programs = {launch.program.title: launch.url for launch in plan.launches}
+        record.notes = plan.notes
         token, monitor = home.token(), Monitor(home, settings)
         _write_record(home, record)
 
         def when_ready() -> None:
+            """Runs in a thread of its own, beside the server."""
+            print_addresses(home, record, token)
+            if demo:
+                threading.Thread(target=_run_demo, args=(home, record, children), daemon=True).start()
+            deadline = time.monotonic() + _STACK_SECONDS
+            for supervisor in [Supervisor(home, launch, children) for launch in plan.launches]:
+                supervisor.wait(deadline)
             record.ready = True
-            _write_record(home, record)
-            print_addresses(record, token)
+            if not children.closing.is_set():
+                _write_record(home, record)
 
         serve.serve(monitor, token, listener, when_ready)
 
@@ -52,7 +69,7 @@ def in_background(home: Home, settings: Settings, *, demo: bool, server_only: bo
     command += ["--demo"] * demo + ["--server-only"] * server_only
     home.create(home.logs)
     log_path = home.logs / "server.log"
-    with log_path.open("ab") as log:
+    with open_log(log_path) as log:
         start = log.tell()
         environment = {**os.environ, "RLMONITOR_HOME": str(home.root)}
         server = subprocess.Popen(
@@ -62,13 +79,22 @@ def in_background(home: Home, settings: Settings, *, demo: bool, server_only: bo
     while server.poll() is None and time.monotonic() < deadline:
         record = read_server_record(home)
         if record and record.pid == server.pid and record.ready:
-            print_addresses(record, home.token())
+            print_addresses(home, record, home.token(), unready_programs(home, record))
             print(f"Its log is {log_path}. Stop it with `rlmonitor down`.")
             return
         time.sleep(0.05)
     server.terminate()
     said = log_path.read_bytes()[start:].decode(errors="replace").strip().removeprefix("rlmonitor: ")
     raise Conflict(said or f"the server did not start within {_START_SECONDS} s")
+
+
+def _run_demo(home: Home, record: ServerRecord, children: Children) -> None:
+    environment = {**os.environ, "RLMONITOR_HOME": str(home.root), "RLMONITOR_URL": record.url}
+    if demo := children.start([sys.executable, "-m", "rlmonitor.demo"], environment):
+        status = demo.wait()
+        kill_group(demo.pid)
+        if status and not children.closing.is_set():
+            logging.getLogger("rlmonitor").error("The demo exited with status %d. The server goes on.", status)
 
 
 def _write_record(home: Home, record: ServerRecord) -> None:

@@ -14,6 +14,7 @@ def command() -> None:
     from rlmonitor.collector import processes
     from rlmonitor.settings.address import read_server_record
     from rlmonitor.settings.home import Home
+    from rlmonitor.stack.children import stop_leftovers
 
     home = Home()
     record = read_server_record(home)
@@ -21,7 +22,8 @@ def command() -> None:
         raise Conflict(f"the server of {home.root} was started on {record.host}, or before a reboot: stop it there")
     if record is None or not processes.is_alive(record.pid, record.born):
         home.server_record.unlink(missing_ok=True)
-        print(f"No server is running on {home.root}.")
+        stopped = " Stopped what the last one left running." if stop_leftovers(home) else ""
+        print(f"No server is running on {home.root}.{stopped}")
         return
     os.kill(record.pid, signal.SIGTERM)
     deadline = time.monotonic() + _STOP_SECONDS

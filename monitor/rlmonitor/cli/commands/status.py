@@ -10,7 +10,7 @@ from rlmonitor.schema.errors import ServerUnavailable, WrongToken
 def command() -> None:
     """Show the server's addresses, its runs and the alerts that are firing. Exits 1 if no server answers."""
     from rlmonitor.cli.connect import connect
-    from rlmonitor.cli.overview import print_addresses
+    from rlmonitor.cli.overview import print_addresses, unready_programs
     from rlmonitor.collector.spool import find_spools
     from rlmonitor.schema.wording import printable
     from rlmonitor.settings.address import ServerRecord, read_server_record
@@ -30,7 +30,7 @@ def command() -> None:
     record = read_server_record(home)
     if record is None or record.url != server.url:
         record = ServerRecord(url=server.url, pid=0, pid_space="", born=0, host="")
-    print_addresses(record, server.token)
+    print_addresses(home, record, server.token, unready_programs(home, record))
     states = Counter(run["state"] for run in runs)
     print("Runs: " + (", ".join(f"{count} {state}" for state, count in states.most_common()) or "none yet"))
     running = {run["run"] for run in runs if run["state"] == "running"}
