@@ -17,7 +17,7 @@ ODD = "[red]$\\x$ \x1b[2J"
 @pytest.fixture
 def traces(tmp_path):
     root = tmp_path / "traces"
-    memory = [memory_event(5, 1, 100, 100), memory_event(9, 2, 50, 150), span("cpu_op", f"x::{ODD}", 4, 2)]
+    memory = [memory_event(505, 1, 100, 100), memory_event(509, 2, 50, 150), span("cpu_op", ODD, 504, 2)]
     for rank in range(2):
         events = [*WORK, stage(ODD, 0, 200), stage("overlapping", 150, 150), *memory]
         torch_trace(root / "actor" / f"prof_rank-{rank}.json.gz", events)

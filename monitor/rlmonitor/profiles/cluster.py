@@ -10,9 +10,12 @@ MOST_FINDINGS = 50
 BEHIND_STAGE_SHARE = 0.05
 BEHIND_CAPTURE_SHARE = 0.01
 
-_REPLICA = re.compile(r"_replica_\d+$")  # rollout replicas do the same work, so they are compared
-
 Turn = tuple[Capture, Stage]
+
+
+def without_replica(role: str) -> str:
+    """Rollout replicas do the same work, so they are compared and summed."""
+    return re.sub(r"_replica_\d+$", "", role)
 
 
 def _outer_stages(captures: list[Capture]) -> list[Turn]:
@@ -24,7 +27,7 @@ def find_stragglers(captures: list[Capture]) -> list[Straggler]:
     """Compares the n-th turn of a stage on each rank, among the ranks that ran it equally often."""
     groups: dict[tuple[object, ...], dict[str, list[Turn]]] = defaultdict(lambda: defaultdict(list))
     for capture, stage in _outer_stages(captures):
-        kind = _REPLICA.sub("", capture.role), _REPLICA.sub("", stage.name), capture.step, capture.clock
+        kind = without_replica(capture.role), without_replica(stage.name), capture.step, capture.clock
         groups[kind, bool(capture.device_us)][capture.label()].append((capture, stage))
     found = []
     for lanes in groups.values():

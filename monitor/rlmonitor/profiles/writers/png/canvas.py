@@ -24,6 +24,7 @@ def picture(file: BinaryIO, height: float, width: float = WIDTH) -> Iterator[Fig
         matplotlib.rc("axes", edgecolor="#9aa1a9", titlelocation="left", titlesize=10)
         matplotlib.rc("axes.spines", top=False, right=False)
         matplotlib.rc("legend", frameon=False)
+        matplotlib.rc("figure.constrained_layout", w_pad=0.1, h_pad=0.08)
         figure = Figure(figsize=(width, height), dpi=DPI, layout="constrained")
         yield figure
         figure.savefig(file, format="png")

@@ -3,7 +3,7 @@
 from typing import BinaryIO
 
 import numpy as np
-from matplotlib.colors import TwoSlopeNorm
+from matplotlib.colors import LinearSegmentedColormap, TwoSlopeNorm
 from matplotlib.ticker import MaxNLocator
 
 from rlmonitor.profiles.results import Experts, Worker
@@ -11,6 +11,8 @@ from rlmonitor.profiles.units import shorten
 from rlmonitor.profiles.writers.png.canvas import WIDTH, picture
 
 MOST_HEATMAPS = 24
+# The cold half is pale, since it is the hot experts that set a layer's time.
+COLOURS = LinearSegmentedColormap.from_list("load", ["#9dbde0", "#d9e6f4", "#fafafa", "#f0803c", "#7a0c24"])
 
 
 def experts(result: Experts, file: BinaryIO) -> None:
@@ -26,7 +28,7 @@ def experts(result: Experts, file: BinaryIO) -> None:
             tokens = np.array(heatmap.tokens)
             mean = tokens.mean(axis=1, keepdims=True)
             load = np.divide(tokens, mean, out=np.full(tokens.shape, np.nan), where=mean > 0)
-            image = axes.imshow(load, cmap="RdBu_r", norm=scale, aspect="auto", interpolation="nearest")
+            image = axes.imshow(load, cmap=COLOURS, norm=scale, aspect="auto", interpolation="nearest")
             figures = f"imbalance: mean {heatmap.mean_imbalance:.2f}, worst {heatmap.worst_imbalance:.2f}"
             axes.set(title=f"{shorten(heatmap.title(), 50)}\n{figures}", xlabel="Expert", ylabel="Layer")
             for axis in axes.xaxis, axes.yaxis:

@@ -14,7 +14,7 @@ from rlmonitor.profiles.units import shorten
 from rlmonitor.profiles.writers.png.canvas import BLUE, GREY, INK, ORANGE, PASTELS, RED, picture, time_unit
 
 LANE_INCHES, TALLEST_INCHES = 0.5, 40
-LETTERS_ACROSS = 150
+LETTERS_ACROSS, SLICES_ACROSS = 140, 400
 MOST_LABELS = 200
 PARTS = {"compute": BLUE, "exposed communication": ORANGE, "idle": GREY}
 
@@ -25,7 +25,9 @@ def timeline(result: Timeline, file: BinaryIO) -> None:
     lanes: dict[str, list[Capture]] = defaultdict(list)
     for capture in result.captures:
         lanes[capture.label()].append(capture)
-    length = max(result.end_ns - result.start_ns, 1)
+    drawn = [span for capture in result.captures for span in (capture.track, *capture.stages) if span]
+    first = min(span.start_ns for span in drawn)
+    length = max(max(span.end_ns for span in drawn) - first, 1)
     unit, unit_ns = time_unit(length)
 
     def at(time_ns: int) -> float:
@@ -38,10 +40,10 @@ def timeline(result: Timeline, file: BinaryIO) -> None:
             keys = [Patch(color=colour, label=name) for name, colour in PARTS.items()]
         else:
             axes, keys = figure.subplots(), []
-        _draw_stages(axes, result, list(lanes), at)
+        _draw_stages(axes, result, list(lanes), at, length)
         for lane, captures in enumerate(lanes.values()):
             for track in filter(None, (capture.track for capture in captures)):
-                _draw_track(axes, track, lane, at)
+                _draw_track(axes, track, lane, at, length)
         gaps = [gap for gap in result.gaps if gap.end_ns - gap.start_ns > length / 200]
         for gap in gaps:
             axes.axvspan(at(gap.start_ns), at(gap.end_ns), color="#fdf3dc", linewidth=0, zorder=0)
@@ -53,7 +55,9 @@ def timeline(result: Timeline, file: BinaryIO) -> None:
         axes.set_yticks(np.arange(len(lanes))[::every] + 0.5, [shorten(label, 48) for label in lanes][::every])
         axes.tick_params(axis="y", length=0)
         axes.set(
-            xlim=(0, length / unit_ns), ylim=(len(lanes), 0), xlabel=f"Time since the first capture began ({unit})"
+            xlim=(at(first), at(first + length)),
+            ylim=(len(lanes), 0),
+            xlabel=f"Time since the first capture began ({unit})",
         )
 
 
@@ -61,7 +65,7 @@ def _box(left: float, right: float, top: float, bottom: float) -> Corners:
     return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
 
-def _draw_stages(axes: Axes, result: Timeline, lanes: list[str], at: Callable[[int], float]) -> None:
+def _draw_stages(axes: Axes, result: Timeline, lanes: list[str], at: Callable[[int], float], length_ns: int) -> None:
     places = {label: lane for lane, label in enumerate(lanes)}
     slow = {(straggler.label(), straggler.start_ns) for straggler in result.stragglers}
     roomy = LANE_INCHES * len(lanes) <= TALLEST_INCHES
@@ -76,7 +80,7 @@ def _draw_stages(axes: Axes, result: Timeline, lanes: list[str], at: Callable[[i
             fills.append(colours.setdefault(stage.name, PASTELS[len(colours) % len(PASTELS)]))
             if (capture.label(), stage.start_ns) in slow:
                 outlines.append(_box(left, right, top, top + 0.84))
-            letters = int(LETTERS_ACROSS * (right - left) / (at(result.end_ns) or 1))
+            letters = LETTERS_ACROSS * (stage.end_ns - stage.start_ns) // length_ns
             if roomy and letters >= 5:
                 name = shorten(stage.name, letters)
                 axes.text((left + right) / 2, (top + bottom) / 2, name, ha="center", va="center", size=7.5, color=INK)
@@ -84,10 +88,15 @@ def _draw_stages(axes: Axes, result: Timeline, lanes: list[str], at: Callable[[i
     axes.add_collection(PolyCollection(outlines, facecolors="none", edgecolors=RED, linewidths=1.3, zorder=5))
 
 
-def _draw_track(axes: Axes, track: Track, lane: int, at: Callable[[int], float]) -> None:
-    edges = np.linspace(at(track.start_ns), at(track.end_ns), len(track.compute) + 1).repeat(2)[1:-1]
-    compute = np.array(track.compute)
-    heights = np.full(len(compute), 100), compute + track.communication, compute
+def _draw_track(axes: Axes, track: Track, lane: int, at: Callable[[int], float], length_ns: int) -> None:
+    # Slices thinner than a few pixels are averaged, or they would look like noise.
+    slices = min(max(SLICES_ACROSS * (track.end_ns - track.start_ns) // length_ns, 1), len(track.compute))
+    bounds = np.linspace(0, len(track.compute), slices + 1).astype(int)
+    edges = np.linspace(at(track.start_ns), at(track.end_ns), len(track.compute) + 1)[bounds].repeat(2)[1:-1]
+    compute, communication = np.add.reduceat([track.compute, track.communication], bounds[:-1], axis=1) / np.diff(
+        bounds
+    )
+    heights = np.full(slices, 100), compute + communication, compute
     floor = lane + 0.92
     outlines = [
         np.column_stack([[edges[0], *edges, edges[-1]], [floor, *(floor - 0.0045 * height.repeat(2)), floor]])

@@ -17,7 +17,7 @@ OPERATORS = 8
 def memory(result: Memory, file: BinaryIO) -> None:
     highest = sorted(result.devices, key=lambda device: -device.peak_allocated_bytes)[:MOST_DEVICES]
     devices = [device for device in result.devices if any(device is one for one in highest)]
-    with picture(file, 4.6 * len(devices)) as figure:
+    with picture(file, 5 * len(devices)) as figure:
         if len(devices) < len(result.devices):
             figure.suptitle(f"The {len(devices)} highest peaks of {len(result.devices)}; --rank and --role pick others")
         grid = figure.add_gridspec(2 * len(devices), 2, width_ratios=[4, 1], height_ratios=[5, 4] * len(devices))
@@ -35,12 +35,13 @@ def _at(device: DeviceMemory, time_ns: int) -> float:
 def _draw_curves(axes: Axes, device: DeviceMemory) -> None:
     top = max(device.peak_allocated_bytes, device.peak_reserved_bytes or 0, 1)
     unit, power = next(((unit, power) for unit, power in (("GiB", 30), ("MiB", 20)) if top >> power), ("KiB", 10))
-    for name, curve, colour in ("reserved", device.reserved, ORANGE), ("allocated", device.allocated, BLUE):
+    lines = ("reserved", device.reserved, ORANGE, "#fdf3e3"), ("allocated", device.allocated, BLUE, "#dce8f6")
+    for name, curve, colour, tint in lines:
         if curve.bytes:
             times = [_at(device, time) for time in [*curve.time_ns, device.end_ns]]
             values = np.array([*curve.bytes, curve.bytes[-1]]) / 2**power
             axes.step(times, values, where="post", color=colour, linewidth=1.2, label=name)
-            axes.fill_between(times, values, step="post", color=colour, alpha=0.1, linewidth=0)
+            axes.fill_between(times, values, step="post", color=tint, linewidth=0)
     peak = _at(device, device.peak_ns), device.peak_allocated_bytes / 2**power
     axes.plot(*peak, "o", color=RED, markersize=5, clip_on=False, label=f"peak, {size(device.peak_allocated_bytes)}")
     axes.set(ylabel=unit, ylim=(0, 1.08 * top / 2**power), xlim=(0, _at(device, device.end_ns) or 1))
