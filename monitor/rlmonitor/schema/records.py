@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from rlmonitor.schema import limits
 from rlmonitor.schema.histogram import BUCKET_BOUNDS
+from rlmonitor.schema.rollouts import RolloutStep
 
 Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARS)]
 Text = Annotated[str, Meta(max_length=limits.TEXT_CHARS)]
@@ -128,6 +129,7 @@ class Batch(Struct, kw_only=True, omit_defaults=True):
     phases: list[Phase] = []
     metrics: list[Metric] = []
     targets: list[Target] = []
+    rollouts: list[RolloutStep] = []
     heartbeat: Heartbeat | None = None
     reports: list[ProcessReport] = []
     dropped: Annotated[dict[Name, Count], Meta(max_length=64)] = {}  # records lost, by reason

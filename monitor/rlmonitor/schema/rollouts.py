@@ -23,6 +23,7 @@ TOKEN_ARRAYS = {
 }
 TOKEN_FIELDS = ("tokens", *TOKEN_ARRAYS)
 REDACTED_ID = -1
+OUTCOME_FIELDS = [("reward", "<f8"), ("length", "<f4"), ("group", "<u4")]  # a hash of the group, or 0 for none
 
 Reason = Literal["best", "worst", "longest", "gap", "random", "all"]
 PerToken = Any  # a list, a numpy array or a tensor, with one entry for each token of the response
@@ -116,12 +117,30 @@ class StoredRollout(_Outcome, kw_only=True):
     per_token: PackedTokens | None = None
 
 
+class Figures(Struct, kw_only=True, omit_defaults=True):
+    """The scalars of one batch, and what it takes to merge them with those of its step's other batches."""
+
+    time_ns: Annotated[int, Meta(ge=0, le=2**62)] = 0
+    size: _Size = 0  # rollouts in the batch
+    scalars: dict[Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARS)], float] = {}
+    weights: dict[_Label, _Size] = {}  # how many values a mean covers, where that is not `size`
+    outcomes: bytes = b""  # OUTCOME_FIELDS for each rollout
+    success_reward: float | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.outcomes) % sum(int(dtype[-1]) for _, dtype in OUTCOME_FIELDS):
+            raise ValueError("`outcomes` must hold whole records")
+
+
 class RolloutStep(Struct, kw_only=True, omit_defaults=True):
-    """What is kept of one batch. A large one comes in parts, and each repeats the batch's figures."""
+    """What is kept of one batch. A large one comes in parts, and each repeats the batch's counts."""
 
     step: _Whole
     validation: bool = False
     part: _Size = 0  # to count a step's rollouts, add up `total` over the parts numbered 0
     total: _Size  # rollouts in the batch, kept or not
     action_tokens: _Size | None = None  # tokens that the model wrote, in the whole batch
+    figures: Figures | None = None  # in part 0
+    step_bytes: _Size | None = None  # for the rollouts of all of the step's batches together
+    origin: _Label | None = None  # of an imported batch, which replaces an earlier one of the same origin
     rollouts: list[StoredRollout] = []

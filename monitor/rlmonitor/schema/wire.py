@@ -70,6 +70,7 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 def pack(batch: Batch, priority: Priority) -> Parcel:
     scalars = sum(len(block.values) for block in batch.steps) // 8
     records = scalars + len(batch.phases) + len(batch.metrics) + len(batch.targets)
+    records += sum(len(part.rollouts) + len(part.figures.scalars if part.figures else ()) for part in batch.rollouts)
     # Losing the batch also loses the drops that it reports.
     return Parcel(int(priority), records + sum(batch.dropped.values()), _encode(batch))
 

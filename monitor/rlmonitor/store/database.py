@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from rlmonitor.schema.errors import StoreError
+from rlmonitor.store.rollouts.tables import ROLLOUT_TABLES
 
 STORE_VERSION = 1
 SUFFIX = ".sqlite"
@@ -42,6 +43,7 @@ CREATE TABLE phase_chunks (
 CREATE INDEX phase_chunks_by_time ON phase_chunks (last_ns, first_ns, attempt, settled);
 CREATE TABLE metrics (attempt INTEGER, series BLOB, record BLOB NOT NULL, PRIMARY KEY (attempt, series));
 {ALERTS_TABLE}
+{ROLLOUT_TABLES}
 """
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlmonitor.schema.records import Batch
+from rlmonitor.schema.records import Batch, Steps
 from rlmonitor.schema.runs import Attempt
 from rlmonitor.schema.wire import Upload
 from rlmonitor.store.attempts import Attempts
@@ -13,6 +13,7 @@ from rlmonitor.store.database import open_for_writing, translating_errors
 from rlmonitor.store.metrics import MetricWriter
 from rlmonitor.store.names import Names
 from rlmonitor.store.phases import PhaseWriter
+from rlmonitor.store.rollouts.writer import RolloutWriter
 from rlmonitor.store.scalars import ScalarWriter
 from rlmonitor.store.senders import SenderRecord, Senders
 
@@ -22,6 +23,7 @@ class AttemptWriter:
     scalars: ScalarWriter
     phases: PhaseWriter
     metrics: MetricWriter
+    rollouts: RolloutWriter
 
 
 class RunWriter:
@@ -68,17 +70,26 @@ class RunWriter:
             parts.phases.add(sender.number, batch.phases)
             for metric in batch.metrics:
                 parts.metrics.add(metric)
+            for part in batch.rollouts:
+                parts.rollouts.add(part)
         for sender in senders.values():
             self.senders.save(sender)
-        self.save(attempt)
+        derived = self.save(attempt)
+        if derived and taken:
+            taken[-1][1].steps += derived  # so that the detectors see them
         return taken
 
-    def save(self, attempt: Attempt) -> None:
+    def save(self, attempt: Attempt) -> list[Steps]:
+        """Returns the scalars that it has derived from rollouts."""
         parts = self.parts_of(attempt)
+        derived = parts.rollouts.save()
+        for steps in derived:
+            parts.scalars.add(steps)
         parts.scalars.save()
         parts.phases.save()
         parts.metrics.save()
         self.attempts.save(attempt)
+        return derived
 
     def parts_of(self, attempt: Attempt) -> AttemptWriter:
         if attempt.attempt not in self._parts:
@@ -86,5 +97,6 @@ class RunWriter:
                 ScalarWriter(self.database, attempt, self._keys),
                 PhaseWriter(self.database, attempt, self._lanes, self._phase_names),
                 MetricWriter(self.database, attempt),
+                RolloutWriter(self.database, attempt),
             )
         return self._parts[attempt.attempt]

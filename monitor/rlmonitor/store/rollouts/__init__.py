@@ -1,0 +1,1 @@
+"""A run's rollouts. Each is a row, and each chunk of rows also gets columns and a text index, for finding them."""

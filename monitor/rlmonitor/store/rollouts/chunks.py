@@ -1,0 +1,54 @@
+"""Columns of all of a run's rollouts, so that filtering and sorting a million is a few operations on arrays.
+
+The newest rows are read from the table itself, until they are enough for a chunk.
+"""
+
+from sqlite3 import Connection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlmonitor.store.rollouts.grams import Chunk, may_hold, probes_of, write_grams
+from rlmonitor.store.rollouts.rows import TEXT, searched_text
+
+COLUMNS = {
+    "track": "<i4",
+    "step": "<i8",
+    **dict.fromkeys(("reward", "advantage", "length", "model_version"), "<f8"),  # NaN where there is none
+    **dict.fromkeys(("task_id", "data_source", "group_name", "prompt_id"), "<i8"),  # marks
+}
+_CHUNK_ROWS = 4096
+_CHUNK_CHARS = 4_000_000
+_UNSETTLED = "FROM rollouts WHERE id > (SELECT coalesce(max(last), 0) FROM rollout_chunks) ORDER BY id"
+
+
+def settle_chunks(database: Connection) -> None:
+    while size := _full_chunk(database):
+        rows = database.execute(f"SELECT id, {TEXT}, {', '.join(COLUMNS)} {_UNSETTLED} LIMIT ?", (size,)).fetchall()
+        chunk = write_grams(database, rows[-1][0], [searched_text(*row[1:4]).encode() for row in rows])
+        columns = zip(COLUMNS.items(), list(zip(*rows, strict=True))[4:], strict=True)
+        cells = [(name, chunk.last, np.array(column, dtype).tobytes()) for (name, dtype), column in columns]
+        database.executemany("INSERT INTO rollout_columns VALUES (?, ?, ?)", cells)
+        database.execute("INSERT INTO rollout_chunks VALUES (?, ?, ?)", chunk)
+
+
+def _full_chunk(database: Connection) -> int:
+    chars = np.cumsum(database.execute(f"SELECT chars {_UNSETTLED} LIMIT {_CHUNK_ROWS}").fetchall())
+    size = min(int(np.searchsorted(chars, _CHUNK_CHARS)) + 1, _CHUNK_ROWS)
+    return size if size <= len(chars) else 0
+
+
+def read_column(database: Connection, name: str) -> NDArray[Any]:
+    """The rollout with id 1 comes first."""
+    settled = database.execute("SELECT cells FROM rollout_columns WHERE name = ? ORDER BY chunk", (name,))
+    newest = np.array([cell for (cell,) in database.execute(f"SELECT {name} {_UNSETTLED}")], COLUMNS[name])
+    return np.frombuffer(b"".join([*(cells for (cells,) in settled), newest.tobytes()]), COLUMNS[name])
+
+
+def rule_out(database: Connection, chosen: NDArray[np.bool_], text: str) -> None:
+    """Clears, in `chosen`, most rollouts that lack the text, and none that has it."""
+    probes = probes_of(text.encode())
+    for chunk in map(Chunk._make, database.execute("SELECT last, size, gram_bits FROM rollout_chunks").fetchall()):
+        if (own := chosen[chunk.last - chunk.size : chunk.last]).any():
+            own &= may_hold(database, chunk, probes)
