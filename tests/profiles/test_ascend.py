@@ -64,6 +64,11 @@ def test_every_export_gives_the_same_capture(tmp_path, export):
     assert [stage.name for stage in capture.stages] == ["actor_update"]
 
 
+def test_a_file_that_is_named_is_read_even_beside_a_database(tmp_path):
+    text, _ = EXPORTS["both"](ascend_folder(tmp_path))
+    assert analyse_timeline(text).captures[0].path == "trace_view.json"
+
+
 def test_the_metadata_names_the_role_and_its_damage_is_reported(tmp_path):
     folder = ascend_folder(tmp_path, "folder")
     trace_view(folder, OVERLAP)

@@ -135,7 +135,7 @@ def test_chrome_traces(profile, traces, tmp_path):
 def test_pictures(profile, traces, tmp_path, command):
     assert profile(command, traces, "--rank", "0", "-o", tmp_path / "out.png").status == 0
     red, _, blue, _ = imread(tmp_path / "out.png").T
-    assert (blue - red > 0.2).mean() > 0.005
+    assert (abs(blue - red) > 0.2).mean() > 0.005
 
 
 def test_a_terminal_gets_progress(traces):

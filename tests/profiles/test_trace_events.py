@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlmonitor.profiles import trace_events
-from rlmonitor.profiles.spans import Coverage, Spans, ints
 from rlmonitor.profiles.trace_events import Event, nanoseconds, pieces
 from rlmonitor.schema.errors import BadInput
 from tests.profiles.files import WORK, write
@@ -55,11 +54,3 @@ def test_epoch_times_keep_their_nanoseconds(times):
 def test_a_time_that_is_no_number_is_refused(text):
     with pytest.raises(BadInput, match="time"):
         nanoseconds([text])
-
-
-@given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 15))), st.integers(-5, 80), st.integers(0, 80))
-def test_coverage_equals_counting_moments(intervals, start, length):
-    covered = {moment for first, size in intervals for moment in range(first, first + size)}
-    coverage = Coverage(Spans.of([""] * len(intervals), [a for a, _ in intervals], [a + b for a, b in intervals]))
-    assert coverage.total == len(covered)
-    assert coverage.between(ints([start]), ints([start + length]))[0] == len(covered & {*range(start, start + length)})

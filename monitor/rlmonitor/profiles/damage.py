@@ -18,7 +18,7 @@ T = TypeVar("T")
 _DAMAGE: tuple[type[Exception], ...] = (
     ValueError,
     OverflowError,
-    RecursionError,
+    RuntimeError,  # JSON nested too deep, or a ZIP header that asks for the impossible
     csv.Error,
     sqlite3.Error,
     zipfile.BadZipFile,

@@ -39,7 +39,7 @@ def discover(path: Path) -> Found:
     for file in _files(found) if root.is_dir() else [root]:
         source = next(filter(None, (module.claim(file) for module in modules)), None)
         if source:
-            found.sources.append(source)
+            found.sources.append(Source(file, source.format) if source.duplicate and file != root else source)
         else:
             found.unclaimed.append(file)
     return found

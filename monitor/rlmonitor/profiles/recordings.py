@@ -1,8 +1,9 @@
 """What readers hand to the analyses, whatever the format. These stay inside the process that read the file."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,28 +16,56 @@ NEVER = 2**62
 _COLLECTIVE = re.compile(r"^(void )?[nrhx]ccl|ncclKernel|ncclDevKernel|cross_device_reduce|deep_ep::|^(void )?nvshmem")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Activity:
-    """One device's work, and the ranges that its process marked."""
+    """One device's work, and the ranges that its process marked.
+
+    The work stays in the parts in which it was read: there may be tens of millions of spans, too many to copy.
+    """
 
     worker: Worker
-    ranges: Spans = NO_SPANS
-    kernels: Spans = NO_SPANS  # listed by name; the next four give the time
-    compute: Spans = NO_SPANS
-    communication: Spans = NO_SPANS
-    copies: Spans = NO_SPANS
-    free: Spans = NO_SPANS  # idle time that the profiler marked itself
+    ranges: Spans
+    kernels: Sequence[Spans]  # listed by name; the next four give the time
+    compute: Sequence[Spans]
+    communication: Sequence[Spans]
+    copies: Sequence[Spans] = ()
+    free: Sequence[Spans] = ()  # idle time that the profiler marked itself
     recorded: Spans = NO_SPANS  # anything else that shows when the profiler was on
+    origin_ns: int = 0  # what all the spans count from
     clock: Clock = "epoch"
 
 
-def gpu_activity(
-    worker: Worker, *, kernels: Spans, copies: Spans, ranges: Spans, recorded: Spans, clock: Clock = "epoch"
-) -> Activity:
-    collective = kernels.named(_COLLECTIVE.search)
-    return Activity(
-        worker, ranges, kernels, kernels[~collective], kernels[collective], copies, NO_SPANS, recorded, clock
-    )
+@lru_cache(maxsize=4096)
+def _is_collective(kernel: str) -> bool:
+    return bool(_COLLECTIVE.search(kernel))
+
+
+@dataclass
+class GpuWork:
+    compute: list[Spans] = field(default_factory=list)
+    communication: list[Spans] = field(default_factory=list)
+    copies: list[Spans] = field(default_factory=list)
+
+    def add_kernels(self, kernels: Spans) -> None:
+        collective = kernels.named(_is_collective)
+        self.compute.append(kernels[~collective])
+        if collective.any():
+            self.communication.append(kernels[collective])
+
+    def activity(
+        self, worker: Worker, ranges: Spans, origin_ns: int, *, recorded: Spans = NO_SPANS, clock: Clock = "epoch"
+    ) -> Activity:
+        return Activity(
+            worker=worker,
+            ranges=ranges,
+            kernels=self.compute + self.communication,
+            compute=self.compute,
+            communication=self.communication,
+            copies=self.copies,
+            recorded=recorded,
+            origin_ns=origin_ns,
+            clock=clock,
+        )
 
 
 class Samples(NamedTuple):

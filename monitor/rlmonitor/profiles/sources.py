@@ -30,6 +30,7 @@ class Source:
     experts: Callable[[Source], Ints] | None = None
     export: str | None = None  # for raw data, the command that makes it readable
     damage: str | None = None  # found while claiming it
+    duplicate: bool = False  # another file has the same data, so this one is read only if it is named outright
     missing: tuple[str, ...] = ()
 
     def worker(self, *, role: str | None = None, rank: int | None = None, device: str | None = None) -> Worker:

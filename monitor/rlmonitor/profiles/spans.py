@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+
+SPANS_AT_ONCE = 1 << 19
+SAMPLED_EVERY = 64
 
 
 def ints(values: ArrayLike) -> Ints:
@@ -25,7 +30,7 @@ class Spans:
 
     @staticmethod
     def of(names: Sequence[str], start: ArrayLike, end: ArrayLike) -> Spans:
-        ids = {name: index for index, name in enumerate(dict.fromkeys(names))}
+        ids = {sys.intern(name): index for index, name in enumerate(dict.fromkeys(names))}
         return Spans(list(ids), ints([ids[name] for name in names]), ints(start), np.maximum(ints(start), ints(end)))
 
     @staticmethod
@@ -53,9 +58,6 @@ class Spans:
     def renamed(self, rename: Callable[[str], str]) -> Spans:
         return Spans.join([Spans([rename(name) for name in self.names], self.name_ids, self.start, self.end)])
 
-    def shifted(self, by: int) -> Spans:
-        return Spans(self.names, self.name_ids, self.start + by, self.end + by)
-
     def in_order(self) -> Spans:
         """By start, with each span before those that it contains."""
         return self[np.lexsort((-self.end, self.start))]
@@ -77,26 +79,33 @@ def extent(*parts: Spans) -> tuple[int, int] | None:
     return min(int(part.start.min()) for part in filled), max(int(part.end.max()) for part in filled)
 
 
-class Coverage:
-    """The time in which at least one of some spans is open."""
+def covered_before(parts: Sequence[Spans], times: Ints) -> Ints:
+    """For each of the times, how long at least one span had been open by then.
 
-    def __init__(self, *parts: Spans) -> None:
-        # Starts and ends may be sorted apart: the union has a hole wherever the n-th end precedes the next start.
-        start, end = np.concatenate([part.start for part in parts]), np.concatenate([part.end for part in parts])
-        start.sort()
-        end.sort()
-        holes = np.flatnonzero(start[1:] > end[:-1])
-        self.start = np.concatenate([start[:1], start[holes + 1]])
-        self.end = np.concatenate([end[holes], end[-1:]])
-        self._sums = np.concatenate([[0], np.cumsum(self.end - self.start)])
-        self.total = int(self._sums[-1])
+    Long captures are taken a window at a time, so that this needs little memory beside the spans themselves.
+    """
+    covered = np.zeros_like(times)
+    bounded = [(part, *bounds) for part in parts if (bounds := extent(part))]
+    if not bounded:
+        return covered
+    sample = np.sort(np.concatenate([part.start[::SAMPLED_EVERY] for part in parts]))
+    stride = max(SPANS_AT_ONCE // SAMPLED_EVERY, 1)
+    edges = [min(first for _, first, _ in bounded), *sample[stride::stride], max(last for _, _, last in bounded)]
+    for low, high in pairwise(edges):
+        near = [part for part, first, last in bounded if first < high and last > low]
+        inside = [part[(part.start < high) & (part.end > low)] for part in near] if len(edges) > 2 else near
+        if any(map(len, inside)):
+            start, end = np.concatenate([part.start for part in inside]), np.concatenate([part.end for part in inside])
+            covered += _union_before(start.clip(low, high), end.clip(low, high), times)
+    return covered
 
-    def between(self, start: Ints, end: Ints) -> Ints:
-        return self._before(end) - self._before(start)
 
-    def _before(self, times: Ints) -> Ints:
-        if not self.total:
-            return np.zeros_like(times)
-        begun = np.searchsorted(self.start, times, side="right")
-        unspent = np.where(begun > 0, np.maximum(self.end[begun - 1] - times, 0), 0)
-        return ints(self._sums[begun] - unspent)
+def _union_before(start: Ints, end: Ints, times: Ints) -> Ints:
+    # Starts and ends may be sorted apart: the union has a hole wherever the n-th end precedes the next start.
+    start.sort()
+    end.sort()
+    holes = np.flatnonzero(start[1:] > end[:-1])
+    start, end = np.append(start[0], start[holes + 1]), np.append(end[holes], end[-1])
+    begun = np.searchsorted(start, times, side="right")
+    unspent = np.where(begun > 0, np.maximum(end[begun - 1] - times, 0), 0)
+    return ints(np.append(0, np.cumsum(end - start))[begun] - unspent)

@@ -51,7 +51,7 @@ def _share_clock(captures: list[Capture]) -> list[str]:
     unplaced = [capture for capture in captures if capture.clock == "host"]
     if not unplaced:
         return []
-    note = f"{len(unplaced)} captures have only their host's clock, so they line up only if they come from one host."
+    note = f"{len(unplaced)} of {len(captures)} captures have only their host's clock, which can't align two hosts."
     if len(unplaced) == len(captures):
         return [note]
     origin = min(capture.start_ns for capture in captures if capture.clock == "epoch")

@@ -49,13 +49,12 @@ def _claim_export(path: Path) -> Source:
         rank = int(database[1]) if source.rank is None and database[1] else source.rank
         return replace(source, rank=rank, timeline=tables.read_timeline, memory=tables.read_memory)
     names = {other.name for other in _exports(path.parent)}
-    if any(map(_DATABASE.fullmatch, names)):  # the same data, and faster to read
-        return Source(path, "ascend")
+    in_database = any(map(_DATABASE.fullmatch, names))  # which is faster to read
     if path.name == trace_view.NAME:
-        return replace(source, timeline=trace_view.read_timeline)
-    if path.name == memory_csv.RECORD and memory_csv.BLOCKS in names:
-        return Source(path, "ascend")
-    return replace(source, memory=memory_csv.read_memory, missing=(*source.missing, *sorted({*_TEXT} - names)))
+        return replace(source, timeline=trace_view.read_timeline, duplicate=in_database)
+    duplicate = in_database or (path.name == memory_csv.RECORD and memory_csv.BLOCKS in names)
+    missing = (*source.missing, *sorted({*_TEXT} - names))
+    return replace(source, memory=memory_csv.read_memory, missing=missing, duplicate=duplicate)
 
 
 def _claim_description(path: Path) -> Source:
@@ -98,7 +97,7 @@ def _exported(source: Source) -> list[Source]:
         raise not_exported(source, "raw data, and torch_npu is not installed here")
     run_exporter(source, [sys.executable, "-c", _ANALYSE, str(source.path.parent)])
     if exports := _exports(source.path.parent / OUTPUT):
-        return [_claim_export(path) for path in exports]
+        return [export for export in map(_claim_export, exports) if not export.duplicate]
     raise not_exported(source, "the vendor's exporter wrote nothing")
 
 

@@ -26,7 +26,7 @@ def _require_ascend(database: Database) -> None:
 
 
 def _rank(database: Database) -> int | None:
-    query = "SELECT min(rankId) FROM RANK_DEVICE_MAP WHERE rankId >= 0"
+    query = "SELECT min(CAST(rankId AS INTEGER)) FROM RANK_DEVICE_MAP WHERE rankId >= 0"
     return database.execute(query).fetchone()[0] if database.has("RANK_DEVICE_MAP") else None
 
 
@@ -45,11 +45,11 @@ def read_timeline(source: Source) -> list[Activity]:
         session = "SELECT '', startTimeNs, endTimeNs FROM SESSION_TIME_INFO WHERE endTimeNs > startTimeNs"
         return [
             Activity(
-                source.worker(rank=_rank(database)),
+                worker=source.worker(rank=_rank(database)),
                 ranges=ranges if len(ranges) else spans("name", "PYTORCH_API", where=f"type = {MSTX_API}"),
-                kernels=Spans.join([kernels, collectives]),
-                compute=kernels,
-                communication=collectives,
+                kernels=[kernels, collectives],
+                compute=[kernels],
+                communication=[collectives],
                 recorded=database.spans(session)
                 if database.has("SESSION_TIME_INFO") and not len(kernels)
                 else NO_SPANS,

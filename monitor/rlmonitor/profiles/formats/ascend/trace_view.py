@@ -11,7 +11,7 @@ from msgspec import Raw, Struct, field
 from rlmonitor.profiles.formats.ascend.names import by_operation
 from rlmonitor.profiles.recordings import Activity, Stack
 from rlmonitor.profiles.sources import Source
-from rlmonitor.profiles.spans import Spans
+from rlmonitor.profiles.spans import NO_SPANS, Spans
 from rlmonitor.profiles.trace_events import NO_ARGS, ZERO, nanoseconds, pieces, recorded_time, spans_of
 
 NAME = "trace_view.json"
@@ -77,25 +77,25 @@ def read_timeline(source: Source) -> list[Activity]:
         for group, events in wanted.items():
             parts[group].append(spans_of(events))
 
-    def gather(wanted: str, *names: str) -> Spans:
+    def gather(wanted: str, *names: str) -> list[Spans]:
         keys = [(part, pid) for part, pid in parts if part == wanted and (not names or processes.get(pid) in names)]
-        return Spans.join(spans for key in keys for spans in parts.pop(key))
+        return [spans for key in keys for spans in parts.pop(key)]
 
     # The vendor's own account is used where there is one. Tracks are told by name, as their numbers vary by version.
     compute, communication, free = (gather(part, "Overlap Analysis") for part in ("compute", "communication", "free"))
-    kernels, collectives = gather("kernels"), by_operation(gather("collectives", "HCCL", "Communication"))
+    kernels, collectives = gather("kernels"), list(map(by_operation, gather("collectives", "HCCL", "Communication")))
     gather("ranges", "Ascend Hardware")  # the device's copy of each range
-    if not len(compute) + len(communication) + len(free):
+    if not (compute or communication or free):
         compute, communication = kernels, collectives
     return [
         Activity(
-            source.worker(),
-            ranges=gather("ranges"),
-            kernels=Spans.join([kernels, collectives]),
+            worker=source.worker(),
+            ranges=Spans.join(gather("ranges")),
+            kernels=kernels + collectives,
             compute=compute,
             communication=communication,
             free=free,
-            recorded=free if len(compute) + len(communication) + len(free) else recorded_time(source.path),
+            recorded=NO_SPANS if compute or communication or free else recorded_time(source.path),
         )
     ]
 

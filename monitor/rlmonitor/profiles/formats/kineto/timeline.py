@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec import Raw, Struct
 
-from rlmonitor.profiles.recordings import Activity, gpu_activity
+from rlmonitor.profiles.recordings import Activity, GpuWork
 from rlmonitor.profiles.sources import Source
 from rlmonitor.profiles.spans import Spans
 from rlmonitor.profiles.trace_events import ZERO, pieces, recorded_time, spans_of
@@ -29,7 +29,8 @@ class Event(Struct, gc=False):
 
 def read_timeline(source: Source) -> list[Activity]:
     base, rank = 0, None
-    parts: dict[tuple[str, int | str], list[Spans]] = defaultdict(list)
+    work: dict[int | str, GpuWork] = defaultdict(GpuWork)
+    host: dict[str, list[Spans]] = {"ranges": [], "recorded": []}
     for piece in pieces(source.path, Event):
         base = piece.base_time_nanoseconds or base
         rank = piece.distributed_info.rank if piece.distributed_info else rank
@@ -37,24 +38,20 @@ def read_timeline(source: Source) -> list[Activity]:
         for event in piece.trace_events or ():
             if event.cat in _PARTS and event.ph == "X":
                 wanted[_PARTS[event.cat], event.pid].append(event)
-        for key, events in wanted.items():
-            parts[key].append(spans_of(events))
+        for (part, pid), events in wanted.items():
+            if part == "kernels":
+                work[pid].add_kernels(spans_of(events))
+            else:
+                (work[pid].copies if part == "copies" else host[part]).append(spans_of(events))
 
-    def gather(wanted: str, device: int | str | None = None) -> Spans:
-        keys = [(part, pid) for part, pid in parts if part == wanted and device in (None, pid)]
-        return Spans.join(spans for key in keys for spans in parts.pop(key)).shifted(base)
-
-    devices = sorted({pid for part, pid in parts if part == "kernels"}, key=str)
-    ranges, recorded = gather("ranges"), gather("recorded")
-    if not devices and not len(recorded):
-        recorded = recorded_time(source.path).shifted(base)
+    ranges, recorded = Spans.join(host.pop("ranges")), Spans.join(host["recorded"])
+    if not work and not len(recorded):
+        recorded = recorded_time(source.path)
+    # A device that only took part in a copy is another rank's.
+    devices = sorted([pid for pid in work if work[pid].compute] or list(work) or [0], key=str)
     return [
-        gpu_activity(
-            source.worker(rank=rank, device=None if device is None else f"GPU {device}"),
-            kernels=gather("kernels", device),
-            copies=gather("copies", device),
-            ranges=ranges,
-            recorded=recorded,
+        work[pid].activity(
+            source.worker(rank=rank, device=f"GPU {pid}" if len(devices) > 1 else None), ranges, base, recorded=recorded
         )
-        for device in (devices if len(devices) > 1 else [None])
+        for pid in devices
     ]

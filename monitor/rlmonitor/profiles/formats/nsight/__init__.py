@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from rlmonitor.profiles.database import open_database
@@ -19,13 +20,12 @@ def claim(path: Path) -> Source | None:
     if path.suffix not in _BEST_FIRST:
         return None
     better = _BEST_FIRST[: _BEST_FIRST.index(path.suffix)]
-    step = step_above(path)
-    if any(path.with_suffix(suffix).exists() for suffix in better):
-        return Source(path, "nsight")
+    exported = any(path.with_suffix(suffix).exists() for suffix in better)
+    source = Source(path, "nsight", step=step_above(path), duplicate=exported)
     if path.suffix == ".nsys-rep":
         command = shlex.join(_export_command(path, path.with_suffix(".sqlite")))
-        return Source(path, "nsight", step=step, timeline=_read_report, export=command)
-    return Source(path, "nsight", step=step, timeline=_read_sqlite if path.suffix == ".sqlite" else _read_lines)
+        return replace(source, timeline=_read_report, export=command)
+    return replace(source, timeline=_read_sqlite if path.suffix == ".sqlite" else _read_lines)
 
 
 def _export_command(report: Path, output: Path) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from rlmonitor.profiles.database import Database
-from rlmonitor.profiles.recordings import Activity, gpu_activity
+from rlmonitor.profiles.recordings import Activity, GpuWork
 from rlmonitor.profiles.results import Clock
 from rlmonitor.profiles.sources import Source
 from rlmonitor.profiles.spans import NO_SPANS, Spans
@@ -39,16 +39,11 @@ def read_tables(source: Source, database: Database) -> list[Activity]:
         label = f"GPU {device.index}" if len(devices) > 1 else None
         if rank is None and device.pid is not None:
             label = f"pid {device.pid}" + (f" {label}" if label else "")
-        activities.append(
-            gpu_activity(
-                source.worker(role=_only_stage(stages), rank=rank, device=label),
-                kernels=_kernels(database, device).shifted(origin),
-                copies=_copies(database, device).shifted(origin),
-                ranges=Spans.join([stages, _ranges(database, PUSH_POP, pid)]).shifted(origin),
-                recorded=NO_SPANS,
-                clock=clock,
-            )
-        )
+        work = GpuWork(copies=[_on_device(database, table, "''", device) for table in COPIES if database.has(table)])
+        work.add_kernels(_kernels(database, device))
+        worker = source.worker(role=_only_stage(stages), rank=rank, device=label)
+        ranges = Spans.join([stages, _ranges(database, PUSH_POP, pid)])
+        activities.append(work.activity(worker, ranges, origin, clock=clock))
     return activities
 
 
@@ -104,10 +99,6 @@ def _kernels(database: Database, device: Device) -> Spans:
         return NO_SPANS
     name = "coalesce(demangledName, shortName)" if "demangledName" in database.columns(KERNELS) else "shortName"
     return _on_device(database, KERNELS, _string(database, name), device)
-
-
-def _copies(database: Database, device: Device) -> Spans:
-    return Spans.join(_on_device(database, table, "''", device) for table in COPIES if database.has(table))
 
 
 def _on_device(database: Database, table: str, name: str, device: Device) -> Spans:
