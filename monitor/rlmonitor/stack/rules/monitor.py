@@ -11,7 +11,7 @@ RULES: list[Rule] = [
     AlertRule(
         "RlmonitorAlert",
         None,
-        "rl_alert_firing == 1",
+        "rl_alert_firing unless on (run, alert) rl_alert_muted",
         "0s",
         "{{ $labels.alert }} is firing in {{ $labels.run }}.",
         runbook="{{ $labels.alert }}",

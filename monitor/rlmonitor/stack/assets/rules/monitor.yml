@@ -4,7 +4,7 @@ groups:
   interval: 5s
   rules:
   - alert: RlmonitorAlert
-    expr: rl_alert_firing == 1
+    expr: rl_alert_firing unless on (run, alert) rl_alert_muted
     for: 0s
     annotations:
       summary: '{{ $labels.alert }} is firing in {{ $labels.run }}.'

@@ -1,0 +1,1 @@
+"""Grafana's second datasource: the store, behind as much of Prometheus's API as plain selectors need."""

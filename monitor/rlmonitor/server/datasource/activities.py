@@ -1,0 +1,32 @@
+"""What a phase is doing, judged by its name. A dashboard's colours are fixed, and phase names are not."""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Activity:
+    title: str
+    colour: str
+    pattern: str  # found anywhere in the name
+
+
+IDLE = 0
+# A phase's code is the position, from 1, of the first that matches.
+ACTIVITIES = (
+    Activity("waiting", "#8e8e8e", "wait|barrier"),
+    Activity("weight sync", "yellow", "weight|sync(?<!async)|switch|wake|sleep"),
+    Activity("checkpoint", "dark-purple", "checkpoint|save|dump"),
+    Activity("validation", "super-light-purple", "valid|test|eval"),
+    Activity("generation", "blue", "gen(?<!agen)|rollout|sampl"),
+    Activity("reward", "orange", "reward|score|judge|adv"),
+    Activity("tools", "super-light-orange", "tool|env|sandbox"),
+    Activity("forward pass", "super-light-green", "log_?p|ref|values|infer|forward"),
+    Activity("step", "super-light-blue", "^(train_|training_)?step$"),
+    Activity("update", "dark-green", "update|train|backward|optim"),
+    Activity("other", "#b5835a", ""),
+)
+
+
+def code_of(phase: str) -> int:
+    return next(code for code, each in enumerate(ACTIVITIES, 1) if re.search(each.pattern, phase, re.IGNORECASE))

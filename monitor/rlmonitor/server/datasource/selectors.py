@@ -1,0 +1,80 @@
+"""PromQL's plain selectors: `name{label="value", other=~"pattern"}[5m]`."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rlmonitor.schema.errors import BadInput
+
+_NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
+_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`"""
+_MATCHER = re.compile(rf"\s*({_NAME})\s*(=~|!~|!=|=)\s*({_STRING})\s*(?:,|(?=\}}))")
+_HEAD = re.compile(rf"\s*({_NAME})?\s*(\{{)?")
+_TAIL = re.compile(r"\s*(?:\[((?:[0-9]{1,12}(?:ms|[smhdwy]))+)\]\s*)?")
+_ESCAPE = re.compile(rb"""\\([abfnrtv\\"']|x[0-9a-fA-F]{2}|[0-3][0-7]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})?""")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
+
+
+@dataclass(frozen=True)
+class Matcher:
+    label: str
+    pattern: re.Pattern[str]
+    negated: bool
+
+
+@dataclass(frozen=True)
+class Selector:
+    matchers: tuple[Matcher, ...]
+    range_seconds: float | None = None
+
+    def admits(self, label: str, value: str) -> bool:
+        own = (each for each in self.matchers if each.label == label)
+        return all((each.pattern.fullmatch(value) is None) == each.negated for each in own)
+
+    def among(self, label: str, values: Iterable[str]) -> list[str]:
+        return [value for value in values if self.admits(label, value)]
+
+
+def parse_selector(text: str) -> Selector:
+    refusal = BadInput(
+        f'this datasource takes one plain selector, such as step_scalar{{run="project/name", key="loss"}}, and '
+        f"{text[:200]!r} is not one. For functions and operators, use the Prometheus datasource"
+    )
+    head = _HEAD.match(text)
+    assert head is not None
+    matchers, position = [_matcher("__name__", "=", head[1])] if head[1] else [], head.end()
+    if head[2]:
+        while found := _MATCHER.match(text, position):
+            matchers.append(_matcher(found[1], found[2], _unquote(found[3])))
+            position = found.end()
+        rest = text[position:].lstrip()
+        if not rest.startswith("}"):
+            raise refusal
+        position = len(text) - len(rest) + 1
+    tail = _TAIL.fullmatch(text, position)
+    if tail is None or not matchers:
+        raise refusal
+    parts = re.findall(r"([0-9]+)([a-z]+)", tail[1] or "")
+    return Selector(tuple(matchers), sum(int(count) * _SECONDS[unit] for count, unit in parts) if parts else None)
+
+
+def _matcher(label: str, operator: str, value: str) -> Matcher:
+    try:
+        pattern = re.compile(value if "~" in operator else re.escape(value), re.DOTALL)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise BadInput(f"the pattern for {label} is not a regular expression: {error}") from None
+    return Matcher(label, pattern, negated=operator.startswith("!"))
+
+
+def _unquote(literal: str) -> str:
+    if literal.startswith("`"):
+        return literal[1:-1]
+    try:
+        return _ESCAPE.sub(_unescape, literal[1:-1].encode()).decode()
+    except UnicodeError:
+        raise BadInput(f"{literal[:200]!r} is not a valid string: check its backslashes") from None
+
+
+def _unescape(escape: re.Match[bytes]) -> bytes:
+    """As in Go, `\\u` gives a character, and the others give a byte."""
+    return escape[0].decode("unicode_escape").encode("utf-8" if escape[0][1:2] in b"uU" else "latin-1")

@@ -1,0 +1,1 @@
+"""Turns boards into Grafana's classic JSON, through grafana-foundation-sdk."""
