@@ -1,0 +1,33 @@
+"""The lane of a verl process, and the rollout that an asyncio task is working on."""
+
+import os
+import re
+import sys
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+
+from rlmonitor.client import ray_state
+from rlmonitor.schema.records import DRIVER
+
+
+@dataclass
+class Trajectory:
+    identity: dict[str, object]  # the attributes of each of its phases
+    turns: int = 0
+
+
+TRAJECTORY: ContextVar[Trajectory | None] = ContextVar("rlmonitor_trajectory", default=None)
+
+
+@cache
+def own_lane() -> str:
+    """Outside rollouts, a process is either a rank of a worker group or directs the others."""
+    return f"rank_{os.environ['RANK']}" if "WG_BACKEND" in os.environ else DRIVER
+
+
+@cache
+def agent_lane() -> str:
+    name = sys.modules["ray"].get_runtime_context().get_actor_name() if ray_state.in_worker() else None
+    numbered = re.search(r"agent_loop_worker_(\d+)", name or "")
+    return f"agent_{numbered[1] if numbered else os.getpid()}"

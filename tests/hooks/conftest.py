@@ -1,0 +1,1 @@
+from tests.support.trainers import toy, trl_python, verl_python  # noqa: F401
