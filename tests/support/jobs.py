@@ -16,11 +16,13 @@ PREAMBLE = """
 import os, pathlib, sys, time
 import rlmonitor
 
+HERE = pathlib.Path(__file__).parent
+
 def reached(name):
-    pathlib.Path(name).touch()
+    (HERE / name).touch()
 
 def wait_for(name):
-    while not pathlib.Path(name).exists():
+    while not (HERE / name).exists():
         time.sleep(0.02)
 """
 RAY_INIT = "ray.init('local', num_cpus=4, include_dashboard=False, object_store_memory=100 * 2**20, logging_level=40)"

@@ -40,7 +40,6 @@ class Route:
         if self._local is not None and self._job is not None:
             self._close_local()
             self._outbox.reclaim(self._job)
-        self._outbox.job = self.link.job
         return True
 
     def send(self, greeting: Greeting, keep_waiting: Callable[[], bool]) -> Receipt | None:
@@ -58,13 +57,16 @@ class Route:
                 return None
         if receipt is not None:
             self._outbox.remove(load)
+            # What a worker records after the last call belongs to the Ray job's next run, if there is one.
+            self._outbox.job = self._job or (None if receipt.last_call else receipt.job)
         return receipt
 
     def join(self, job: Job, *, founder: bool) -> None:
         """Becomes part of a job that another process founded."""
-        self._job, self.founder = job, founder
+        self._job = self._outbox.job = job
+        self.founder = founder
         if not founder:
-            self._destination = None
+            self._job = self._destination = None
             if self.link is not None:
                 self.link.founding = None
 

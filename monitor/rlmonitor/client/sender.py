@@ -38,7 +38,8 @@ class Sender:
         self.receipt: Receipt | None = None  # of the last attempt
         self._errands: queue.SimpleQueue[tuple[Callable[[], None], threading.Event]] = queue.SimpleQueue()
         self._stopped = False
-        self._started = self._renewed = time.monotonic()
+        self._renewed = time.monotonic()
+        self._eager_until = self._renewed + _EAGER_SECONDS
         self._beat = -math.inf
         self._stack_request = 0
         self._thread = threading.Thread(target=self._run, name="rlmonitor-sender", daemon=True)
@@ -117,12 +118,13 @@ class Sender:
             while self.outbox and self.flush():
                 pass
             self.greeting = replace(self.greeting, answers_last_call=True)
+            self._eager_until = now + _EAGER_SECONDS  # the job may start another run
             self.flush()
         elif receipt and not receipt.last_call and self.greeting.answers_last_call:
             self.greeting = replace(self.greeting, answers_last_call=False)  # a new run
         if self._errands.empty() and not self._stopped and not (receipt and self.outbox):
-            seeking = BASE_INTERVAL_SECONDS / 2 if now - self._started < _EAGER_SECONDS else 2 * BASE_INTERVAL_SECONDS
-            BUFFER.wake.wait(receipt.interval if receipt else seeking)
+            seeking = BASE_INTERVAL_SECONDS / 2 if now < self._eager_until else 2 * BASE_INTERVAL_SECONDS
+            BUFFER.wake.wait(receipt.interval if receipt and not receipt.last_call else seeking)
 
     def _keep_waiting(self, asked_ns: int) -> bool:
         if BUFFER.wake.is_set():

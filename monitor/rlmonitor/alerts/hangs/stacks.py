@@ -33,7 +33,7 @@ def group_stacks(
     by_process: dict[str, list[ProcessReport]] = {}
     for report in reports:
         by_process.setdefault(report.process, []).append(report)
-    for sender in senders:
+    for sender in (each for each in senders if each.process.pid):  # the follower of a log stands for no process
         own = by_process.get(sender.process.id) or [ProcessReport(process=sender.process.id, note="it did not answer")]
         for report in [each for each in own if each.stack] or own[:1]:
             group = groups.setdefault(

@@ -78,4 +78,6 @@ class StallTracker:
             patience = min(quiet_seconds(senders), max(2, self._settings.min_seconds / 2))
             self._inquire([each.process for each in senders if self._contact.silence_of(each, now) >= patience], True)
         answered = {report.process for report in self._evidence.reports}
-        return now - self._stacks_asked >= _STACK_SECONDS or all(sender.process.id in answered for sender in senders)
+        return now - self._stacks_asked >= _STACK_SECONDS or all(
+            sender.process.id in answered for sender in senders if sender.process.pid
+        )
