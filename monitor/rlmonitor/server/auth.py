@@ -5,12 +5,24 @@ from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _OPEN_PATHS = ("/healthz", "/login")
 _OPEN_PREFIX = "/static/"
 _READ_METHODS = ("GET", "HEAD")
 _COOKIE_DAYS = 30
+_API_PREFIXES = ("/api/", "/v1/", "/grafana", "/metrics")
+_POLICY = (
+    b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    b"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_SECURITY_HEADERS = [
+    (b"content-security-policy", _POLICY),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"no-referrer"),
+    # A page on another port of this host gets the cookie sent, and must not embed what it opens.
+    (b"cross-origin-resource-policy", b"same-origin"),
+]
 
 
 class Gate:
@@ -48,8 +60,13 @@ class TokenCheck:
         self._app, self._gate = app, gate
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_secured(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message = {**message, "headers": [*message.get("headers", ()), *_SECURITY_HEADERS]}
+            await send(message)
+
         answer = self._answer_instead(Request(scope)) if scope["type"] == "http" else None
-        await (answer or self._app)(scope, receive, send)
+        await (answer or self._app)(scope, receive, send_secured)
 
     def _answer_instead(self, request: Request) -> Response | None:
         """Redirects are relative, so that they work behind a path prefix."""
@@ -61,6 +78,9 @@ class TokenCheck:
             return self._gate.sign_in(request, root + here)
         if path in _OPEN_PATHS or path.startswith(_OPEN_PREFIX) or self._gate.admits(request):
             return None
+        is_browser = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+        if is_browser and not path.startswith(_API_PREFIXES):
+            return RedirectResponse(f"{root}login" + (f"?{urlencode({'next': here})}" if here else ""), 303)
         detail = (
             "this needs the server's token, as `Authorization: Bearer TOKEN`. It is in the file `token` in its home"
         )

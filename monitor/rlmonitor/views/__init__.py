@@ -1,0 +1,1 @@
+"""The maths behind the pages, from what the store holds to what a browser draws."""

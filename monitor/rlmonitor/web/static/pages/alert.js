@@ -1,0 +1,70 @@
+// One alert.
+import { stepLinks } from "../extensions.js";
+import { api, link, parameter, poll, remember, send } from "../lib/api.js";
+import { badge, facts, fill, h, main, update } from "../lib/dom.js";
+import { count, moment, phrase } from "../lib/format.js";
+import { evidence } from "../run/evidence.js";
+import { outcome } from "../run/status.js";
+
+const SILENCES = [["1 hour", 3600], ["8 hours", 8 * 3600], ["1 day", 86400], ["ever", null]];
+const run = parameter("run");
+const [head, actions] = [h("div"), h(".controls")];
+let shown = null, step = null;
+
+function stepFact(at) {
+  return at == null ? null : [count(at), stepLinks.map((make) => make(run, at)).map(({ label, href }) => h("a.aside", { href }, label))];
+}
+
+function heading(alert) {
+  const { details } = alert, level = alert.firing || alert.ending === "run ended" ? alert.severity : "unknown";
+  return [
+    h(`.health.${level}`, { role: "status" }, h("div", h(".title", h("h2", phrase(alert.name)), badge(alert.severity, alert.severity), badge("plain", outcome(alert))), h("p", alert.summary))),
+    facts([
+      ["Last healthy step", stepFact(alert.last_healthy_step)],
+      ["Onset", alert.onset_step === alert.step ? null : stepFact(alert.onset_step)],
+      ["Fired at step", alert.step === alert.last_healthy_step ? null : stepFact(alert.step)],
+      ["Fired", moment(alert.fired_ns)],
+      ["Ended", moment(alert.resolved_ns)],
+      ["Attempt", alert.attempt > 1 ? alert.attempt : null],
+      ["Lane", details.lane],
+      ["Process", details.pid ? `${details.pid} on ${details.host}` : null],
+    ]),
+  ];
+}
+
+function timelineLink({ details: { start_ns, seen_ns, lane }, resolved_ns, step }) {
+  if (!start_ns) return lane && link("timeline", { run, step });
+  const end = resolved_ns ?? seen_ns, room = Math.max(end - start_ns, 1e9);
+  return link("timeline", { run, start_ns: BigInt(start_ns - room), end_ns: BigInt(Math.round(end + room / 4)) });
+}
+
+function buttons([name, silenced, timeline]) {
+  const change = (...request) => send(...request).then(refresh);
+  const length = h("select", { "aria-label": "How long to silence it" }, SILENCES.map(([label]) => h("option", `for ${label}`)));
+  const silence = () => change("POST", "silences", {}, { run, alert: name, seconds: SILENCES[length.selectedIndex][1] });
+  return [
+    timeline ? h("a.button.primary", { href: timeline }, "Open in the timeline") : null,
+    silenced
+      ? [h("button", { onclick: () => change("DELETE", "silences", { run, alert: name }) }, "End the silence"), h("span.muted", "Nobody is notified of this alert in this run.")]
+      : [h("button", { onclick: silence }, "Silence"), length],
+  ];
+}
+
+async function refresh() {
+  const [overview, alerts] = await Promise.all([api("overview", { run }), api("alerts", { run })]);
+  const named = alerts.filter((each) => (parameter("id") ? each.id === parameter("id") : each.name === parameter("name")));
+  const alert = named.findLast((each) => each.firing) ?? named.at(-1);
+  if (!alert) return;
+  if (!shown) {
+    remember({ id: alert.id, name: null });
+    shown = evidence(alert, overview);
+    fill(main, head, actions, shown.element);
+  }
+  update(head, alert, heading);
+  update(actions, [alert.name, alert.silenced, timelineLink(alert)], buttons);
+  shown.show(alert);
+  await (overview.summary.step === step ? shown.board.loadVisible() : shown.board.refresh());
+  step = overview.summary.step;
+}
+
+poll(refresh);

@@ -1,0 +1,68 @@
+// Several runs on one step axis.
+import { Board } from "../charts/board.js";
+import { keyBrowser } from "../charts/key_browser.js";
+import { api, link, poll } from "../lib/api.js";
+import { colorOf } from "../lib/canvas.js";
+import { empty, fill, h, main, section, swatch, table, update } from "../lib/dom.js";
+import { count, duration, number } from "../lib/format.js";
+import { marksOf } from "../run/status.js";
+
+const runs = [...new Set(new URLSearchParams(location.search).getAll("run"))];
+const board = new Board({ shared: true });
+const lineOf = (place, key, member) => ({ run: runs[place], key, label: member ? `${runs[place]}: ${member}` : runs[place], color: colorOf(place) });
+const keys = keyBrowser(board, (key) => runs.map((_, place) => lineOf(place, key)));
+const [picker, summaries, signals, settings] = [h("span"), h("div"), h("div"), h("div")];
+const named = (run) => h("span.named", swatch(colorOf(runs.indexOf(run))), h("a", { href: link("run", { run }) }, run));
+let heard = null;
+
+/** A signal lines up across runs even where their keys differ. Each member of a family gets a chart. */
+function sharedPanels(overviews) {
+  const panels = new Map();
+  overviews.forEach((overview, place) => {
+    for (const panel of overview.panels) {
+      for (const { key, label } of panel.lines) {
+        const title = label === key && panel.lines.length === 1 ? panel.title : `${panel.title}: ${label}`;
+        if (!panels.has(title)) panels.set(title, { ...panel, title, lines: [] });
+        panels.get(title).lines.push(lineOf(place, key));
+      }
+    }
+  });
+  return [...panels.values()];
+}
+
+function summaryTable(rows) {
+  return table(["Run", "State", "Health", ">Step", ">Reward", ">Step time", ""], rows.map(([run, state, health, step, reward, pace]) => [
+    named(run), h(`span.state.${state}`, state), h(`span.${health.level}-text`, { title: health.sentence }, health.verdict),
+    step == null ? "–" : count(step), number(reward), duration(pace),
+    h("a.muted", { href: link("compare", { run: runs.filter((other) => other !== run) }), "aria-label": `Remove ${run}` }, "Remove"),
+  ]));
+}
+
+function differenceTable(differences) {
+  const rows = differences.map(({ setting, values }) => [h("code", setting), ...values.map((value) => (value === null ? h("span.muted", "not set") : h("code", value)))]);
+  return runs.length > 1 && section("Differences in configuration", rows.length ? h(".tall", table(["Setting", ...runs.map(named)], rows)) : h("p.muted", "None."));
+}
+
+fill(main, h(".section-head", h("h1", "Compare"), picker),
+  runs.length
+    ? [summaries, settings, h("div", h(".toolbar", board.controls()), signals, keys.element)]
+    : h(".card", empty("Choose runs to compare", "Add them here, or tick them in ", h("a", { href: link("") }, "the list of runs"), ".")));
+
+api("runs").then((all) => {
+  const onchange = ({ target }) => location.assign(link("compare", { run: [...runs, target.value] }));
+  const others = all.filter(({ run, unreadable }) => !runs.includes(run) && !unreadable).map(({ run }) => h("option", { value: run }, run));
+  fill(picker, h("select", { "aria-label": "Add a run", onchange }, h("option", { hidden: true }, "Add a run…"), others));
+});
+
+if (runs.length) poll(async () => {
+  const overviews = await Promise.all(runs.map((run) => api("overview", { run })));
+  update(summaries, overviews.map(({ summary: each, health }) => [each.run, each.state, health, each.step, each.reward, each.seconds_per_step]), summaryTable);
+  update(signals, sharedPanels(overviews), (panels) => panels.length > 0 && section("Signals", board.grid(panels)));
+  keys.show([...new Set(overviews.flatMap((overview) => overview.keys))]);
+  board.setMarks(overviews.flatMap((overview, place) => marksOf(overview).map((mark) => ({ ...mark, fromStep: null, run: runs[place], label: `${runs[place]}: ${mark.label}` }))));
+  const news = JSON.stringify(overviews.map(({ summary }) => [summary.step, summary.attempts]));
+  if (news === heard) return board.loadVisible();
+  update(settings, await api("differences", { run: runs }), differenceTable);
+  await board.refresh();
+  heard = news;
+}, 3);

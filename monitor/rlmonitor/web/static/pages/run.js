@@ -1,0 +1,51 @@
+// A run. An offline report is this same page.
+import { Board } from "../charts/board.js";
+import { keyBrowser } from "../charts/key_browser.js";
+import { api, embedded, parameter, poll } from "../lib/api.js";
+import { fill, h, main, section, update } from "../lib/dom.js";
+import { ago } from "../lib/format.js";
+import { attemptsSection, configSection, droppedSection, metricsSection, tracebackSection } from "../run/records.js";
+import { alertList, figures, healthBanner, marksOf } from "../run/status.js";
+
+const run = embedded?.overview.summary.run ?? parameter("run");
+const board = new Board({ shared: true });
+const keys = keyBrowser(board, (key) => [{ run, key }]), metrics = metricsSection(), config = configSection();
+const [health, numbers, traceback, alerts, signals, attempts, dropped] = Array.from({ length: 7 }, () => h("div"));
+const controls = h(".toolbar");
+let described = null, heard = null;
+
+function signalCharts(panels) {
+  const ours = panels.map((panel) => ({ ...panel, lines: panel.lines.map((line) => ({ ...line, run })) }));
+  return ours.length > 0 && section(["Signals", h("span.muted.hint", "Drag to zoom. Double-click to zoom out.")], board.grid(ours));
+}
+
+async function showRecords({ attempts: attemptCount, state }) {
+  metrics.show(await api("metrics", { run }));
+  if (described?.state !== state || described.attempts.length !== attemptCount) {
+    described = await api("run", { run });
+    config.show(described.config);
+    fill(traceback, tracebackSection(described.attempts.at(-1)));
+  }
+}
+
+poll(async () => {
+  const overview = await api("overview", { run }), { summary } = overview;
+  if (!health.isConnected) {
+    fill(main, health, numbers, traceback, alerts, h("div", controls, signals, keys.element), metrics.element, attempts, config.element, dropped);
+  }
+  if (!overview.timed) board.view.axis = "step";
+  update(health, overview.health, (latest) => healthBanner(run, latest));
+  update(numbers, [{ ...summary, heard_ns: 0 }, ago(summary.heard_ns)], () => figures(summary));
+  update(alerts, overview.alerts, () => alertList(run, overview));
+  update(controls, [overview.timed, overview.keys.length > 0], ([timed, any]) => any && board.controls({ timed }));
+  update(signals, overview.panels, signalCharts);
+  update(dropped, summary.dropped_by_reason, droppedSection);
+  keys.show(overview.keys);
+  board.setMarks(marksOf(overview));
+  const news = JSON.stringify([summary.heard_ns, summary.step, summary.state, summary.attempts]);
+  if (news === heard) return board.loadVisible();
+  await Promise.all([board.refresh(), showRecords(summary)]);
+  const newest = described.attempts.slice(-1).map((attempt) => ({ ...attempt, ...(summary.state === "running" && { heard_ns: summary.heard_ns, step: summary.step }) }));
+  update(attempts, [...described.attempts.slice(0, -1), ...newest], attemptsSection);
+  heard = news;
+});

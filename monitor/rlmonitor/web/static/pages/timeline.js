@@ -1,0 +1,3 @@
+import { main } from "../lib/dom.js";
+
+main.replaceChildren();
