@@ -65,8 +65,9 @@ export class Board {
   }
 
   marksOn(lines) {
-    const byTime = this.view.axis === "time";
-    const placed = this.marks.map((mark) => ({ ...mark, at: byTime ? mark.time : mark.step, from: byTime ? null : mark.fromStep }));
+    const byTime = this.view.axis === "time", { steps, times } = lines[0].curve;
+    const placeOf = (step) => (step == null || !byTime ? step : step < steps[0] ? null : times[steps.findIndex((each) => each >= step)]);
+    const placed = this.marks.map((mark) => ({ ...mark, at: (byTime && mark.time) || placeOf(mark.step), from: placeOf(mark.fromStep) }));
     return placed.filter(({ at, run }) => at != null && (!run || lines.some((line) => line.run === run)));
   }
 

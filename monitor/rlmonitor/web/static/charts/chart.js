@@ -40,7 +40,7 @@ export class Chart {
       const smooth = smoothing && curve.values.length > 30 ? smoothed(curve.means ?? curve.values, smoothing) : null;
       return { ...this.lines[index], curve, smooth, xs: this.placesOf(curve) };
     });
-    this.marks = this.board.marksOn(this.lines);
+    this.marks = this.board.marksOn(this.drawn);
     this.scales = drawChart(this.canvas, this.plot.clientWidth, this.plot.clientHeight, { lines: this.drawn, range, axis, log, marks: this.marks });
     const [only, other] = this.curves;
     fill(this.latest, !other && !this.board.view.range && only.values.length > 0 && number(valueOf(only, only.values.length - 1)));

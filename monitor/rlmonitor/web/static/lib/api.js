@@ -18,6 +18,9 @@ export function link(path, query = {}) {
   return `./${path}${text && "?"}${text.replaceAll("%2F", "/")}`;
 }
 
+/** A range of Unix milliseconds, as the API takes it. */
+export const inNanoseconds = (range) => (range ? { start_ns: BigInt(Math.round(range[0] * 1e3)) * 1000n, end_ns: BigInt(Math.round(range[1] * 1e3)) * 1000n } : { start_ns: null, end_ns: null });
+
 export const parameter = (name) => new URLSearchParams(location.search).get(name);
 export const numberParameter = (name) => (Number.isFinite(parseFloat(parameter(name))) ? parseFloat(parameter(name)) : null);
 

@@ -3,6 +3,14 @@
 const PALETTE = ["#4470e6", "#e8833a", "#22a58a", "#a767d6", "#d9558c", "#2fa7cf", "#b09a1f", "#7d8aa5", "#6aa842", "#b5704f"];
 export const colorOf = (index) => PALETTE[index % PALETTE.length];
 
+const named = new Map();
+
+/** A name keeps its colour while the page is open. */
+export function colorNamed(name) {
+  if (!named.has(name)) named.set(name, colorOf(named.size));
+  return named.get(name);
+}
+
 let colors = null;
 addEventListener("themechange", () => (colors = null));
 

@@ -1,6 +1,6 @@
 // One alert.
 import { stepLinks } from "../extensions.js";
-import { api, link, parameter, poll, remember, send } from "../lib/api.js";
+import { api, inNanoseconds, link, parameter, poll, remember, send } from "../lib/api.js";
 import { badge, facts, fill, h, main, update } from "../lib/dom.js";
 import { count, moment, phrase } from "../lib/format.js";
 import { evidence } from "../run/evidence.js";
@@ -35,7 +35,7 @@ function heading(alert) {
 function timelineLink({ details: { start_ns, seen_ns, lane }, resolved_ns, step }) {
   if (!start_ns) return lane && link("timeline", { run, step });
   const end = resolved_ns ?? seen_ns, room = Math.max(end - start_ns, 1e9);
-  return link("timeline", { run, start_ns: BigInt(start_ns - room), end_ns: BigInt(Math.round(end + room / 4)) });
+  return link("timeline", { run, ...inNanoseconds([(start_ns - room / 2) / 1e6, (end + room / 4) / 1e6]) });
 }
 
 function buttons([name, silenced, timeline]) {

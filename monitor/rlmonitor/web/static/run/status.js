@@ -55,7 +55,7 @@ export function alertList(run, overview) {
 export function marksOf({ alerts, restarts }) {
   return [
     ...restarts.map(({ attempt, step, time_ns }) => ({ step, time: time_ns / 1e6, color: "muted", label: `Attempt ${attempt} started` })),
-    ...alerts.map(({ name, severity, step, onset_step, fired_ns }) => (
-      { step, fromStep: onset_step, time: fired_ns && fired_ns / 1e6, color: severity, label: `${phrase(name)} fired` })),
+    ...alerts.map(({ name, severity, step, onset_step, details }) => (
+      { step, fromStep: onset_step, time: details.seen_ns / 1e6 || null, color: severity, label: `${phrase(name)} fired` })),
   ];
 }
