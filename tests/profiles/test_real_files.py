@@ -15,6 +15,7 @@ from rlmonitor.profiles.experts import analyse_experts
 from rlmonitor.profiles.memory import analyse_memory
 from rlmonitor.profiles.timeline import analyse_timeline
 from tests.profiles.files import parts
+from tests.support.trainers import interpreter
 
 WRITE_WITH_TORCH = """
 import sys, torch
@@ -39,7 +40,7 @@ for call, tensor in enumerate([torch.tensor([5, 1, 3]), torch.tensor([9, 7, 0, 2
 
 @pytest.mark.trainer
 def test_what_torch_writes_under_verl_loads(tmp_path):
-    python = os.environ.get("RL_VERL_PYTHON") or pytest.skip("RL_VERL_PYTHON names no interpreter with verl")
+    python = interpreter("RL_VERL_PYTHON")
     began = time.time_ns()
     subprocess.run([python, "-c", WRITE_WITH_TORCH, tmp_path], check=True)
 

@@ -18,8 +18,9 @@ from rlmonitor.profiles.damage import Unreadable, attempt
 from rlmonitor.profiles.discovery import Found
 from rlmonitor.profiles.results import Skipped
 from rlmonitor.profiles.sources import Source
-from rlmonitor.profiles.units import plain, readable
+from rlmonitor.profiles.units import readable
 from rlmonitor.schema.errors import BadInput, MonitorError, ServerUnavailable
+from rlmonitor.schema.wording import printable
 
 T = TypeVar("T")
 Task = Callable[[list[Source]], list[T]]
@@ -136,4 +137,4 @@ def nothing_found(found: Found, wanted: str, skipped: list[Skipped], *, filtered
     lines = [f"no {wanted} in {readable(str(found.root))}" + (" that the filters select" if filtered else "")]
     lines += [f"  skipped {file.path}: {file.reason}" for file in skipped]
     lines[0] += "" if skipped else "; `rlmonitor profile check` lists what is there"
-    return BadInput("\n".join(map(plain, lines)))
+    return BadInput("\n".join(map(printable, lines)))

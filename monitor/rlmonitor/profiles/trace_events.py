@@ -18,7 +18,7 @@ from msgspec import Raw, Struct
 from rlmonitor.profiles.spans import Ints, Spans, extent, ints
 from rlmonitor.schema.errors import BadInput
 
-PIECE_BYTES = 1 << 18  # a piece and its events fit the processor's cache
+PIECE_BYTES = 1 << 19  # a piece and its events fit the processor's cache
 LONGEST_EVENT_BYTES = 32 << 20
 ZERO = Raw(b"0")
 NO_ARGS = Raw(b"{}")

@@ -2,7 +2,8 @@
 
 import re
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from rlmonitor.schema.wording import printable
+
 _KERNEL_NOISE = re.compile(r"^void |\(anonymous namespace\)::|at::native::")
 
 
@@ -20,13 +21,8 @@ def size(count: int) -> str:
     return f"{count} B"
 
 
-def plain(text: str) -> str:
-    """Control characters are spelled out, so that a name in a trace can't drive the terminal."""
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
 def shorten(name: str, width: int) -> str:
-    name = plain(_KERNEL_NOISE.sub("", name))
+    name = printable(_KERNEL_NOISE.sub("", name))
     return name if len(name) <= width else f"{name[: width - 1]}…"
 
 

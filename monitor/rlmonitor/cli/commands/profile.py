@@ -144,8 +144,8 @@ def _run(
     ray: str | None,
 ) -> None:
     from rlmonitor.profiles.batch import Runner
-    from rlmonitor.profiles.units import plain
     from rlmonitor.profiles.writers import plain_json, writer_for
+    from rlmonitor.schema.wording import printable
 
     write = writer_for(kind, output) if output else None
     with _progress() as progress:
@@ -159,7 +159,7 @@ def _run(
     sys.stdout.flush()
     skipped = [f"skipped {file.path}: {file.reason}" for file in result.skipped if kind != "check"]
     for line in [*result.notes, *skipped, *([f"wrote {output}"] if output else [])]:
-        print(plain(line), file=sys.stderr)
+        print(printable(line), file=sys.stderr)
     raise typer.Exit(1 if result.skipped else 0)
 
 

@@ -4,7 +4,7 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from rlmonitor.profiles.units import plain
+from rlmonitor.schema.wording import printable
 
 TOP_ROWS = 10
 
@@ -17,6 +17,6 @@ def table(title: str, columns: str, rows: Iterable[Sequence[object]]) -> Iterato
     ]
     grid = Table(*heads, box=None, pad_edge=False, header_style="dim")
     for row in rows:
-        grid.add_row(*(Text("-" if cell is None else plain(str(cell))) for cell in row))
+        grid.add_row(*(Text("-" if cell is None else printable(str(cell))) for cell in row))
     if grid.row_count:
-        yield from (Text(plain(title), style="bold"), grid, Text())
+        yield from (Text(printable(title), style="bold"), grid, Text())
