@@ -12,7 +12,7 @@ _SECRET_TEXT = re.compile(
     r"(://)[^/\s@]+(?=@)"
     rf"|(?i:({_SECRET_NAME}[\"']?\s*[=:]\s*[\"']?|--{_SECRET_NAME}\s+|--token[= ]|[?&](?:token|key|sig|signature)=))"
     r"[^\s\"'&,}]+"
-    r"|(\b(?:Bearer|Basic) )[\w.~+/=-]{12,}"
+    r"|(\b(?:Bearer|Basic) )(?![a-z]+\b)[\w.~+/=-]{12,}"
     r"|(hooks\.slack\.com/services/|/bot/v2/hook/)[\w/-]+"
     r"|\b(?:hf_[A-Za-z0-9]{20,}|sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|xox[a-z]-[\w-]{10,}|wandb_v1_\w{20,})"
     r"|\bAKIA[A-Z0-9]{16}\b"

@@ -15,6 +15,11 @@ TRACK_LENGTH = 20
 STEP_GAP = ""  # stands among the phase names for the time between two steps
 
 
+def sounds_like_waiting(phase_name: str) -> bool:
+    """The fastest lane spends longest in such a phase."""
+    return any(word in phase_name.lower() for word in ("wait", "barrier", "reduce", "gather", "idle"))
+
+
 class Slowest:
     """The slowest recent duration. Phases that run side by side count as one round.
 

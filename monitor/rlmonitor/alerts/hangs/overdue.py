@@ -1,12 +1,14 @@
 """Finds the open phases that are past their deadline, and are not merely waiting for another."""
 
+import math
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from rlmonitor.alerts.hangs.contact import Contact
-from rlmonitor.alerts.hangs.history import History
+from rlmonitor.alerts.hangs.history import History, sounds_like_waiting
 from rlmonitor.schema.records import DRIVER, Phase
 from rlmonitor.schema.runs import Attempt
 from rlmonitor.settings.alerts import StallSettings
@@ -43,6 +45,7 @@ class Deadlines:
         self._settings, self._history = settings, history
         self._moved_ns: dict[PhaseKey, int] = {}
         self._waiting_for: dict[PhaseKey, PhaseKey] = {}
+        self._lanes_in: Counter[str] = Counter()  # by the name of an open phase
 
     def survey(
         self, attempt: Attempt, senders: Sequence[SenderRecord], contact: Contact, now: float
@@ -67,16 +70,26 @@ class Deadlines:
         return sorted(surveyed, key=lambda each: each.phase.start_ns)
 
     def overdue(self, surveyed: Sequence[OpenPhase]) -> list[OpenPhase]:
+        """The likeliest cause first."""
         late, self._waiting_for = [each for each in surveyed if each.late], {}
         if not late:
             return []
-        troubled = _with_outer_phases(late, surveyed)
+        troubled = _with_outer_phases([each for each in late if self.is_critical(each)], surveyed)
+        self._lanes_in = Counter(name for name, _ in {(each.phase.name, each.phase.lane) for each in surveyed})
         sound = [each for each in surveyed if each.key not in troubled and not each.spans_steps]
         starts = [each.phase.start_ns for each in sound]
         for each in late:
-            if (awaited := self._awaited_by(each, sound, starts)) is not None:
+            if self.is_critical(each) and (awaited := self._awaited_by(each, sound, starts)) is not None:
                 self._waiting_for[each.key] = awaited.key
-        return [each for each in late if each.key not in self._waiting_for and not self._oversees_progress(each)]
+        overdue = [each for each in late if each.key not in self._waiting_for and not self._oversees_progress(each)]
+        return sorted(overdue, key=lambda each: (not self.is_critical(each), self.innocence(each)))
+
+    def is_critical(self, late: OpenPhase) -> bool:
+        return late.usual is not None or late.idle > self._settings.unknown_critical_seconds
+
+    def innocence(self, suspect: OpenPhase) -> tuple[bool, bool, int]:
+        """Lowest for the likeliest cause. When one rank hangs, the others pile up in a collective."""
+        return suspect.phase.lane == DRIVER, sounds_like_waiting(suspect.phase.name), self._lanes_in[suspect.phase.name]
 
     def _deadline(self, usual: float | None) -> float:
         settings = self._settings
@@ -95,7 +108,11 @@ class Deadlines:
             is_outer = (
                 other.phase.lane == DRIVER and other.usual is not None and other.phase.start_ns <= late.phase.start_ns
             )
-            if other.phase.lane != late.phase.lane and other.phase.name != late.phase.name and not is_outer:
+            # Far over its usual time, though under the floor, and less suspect: it is the one that waits.
+            is_held_up = other.innermost and other.idle > self._settings.factor * (other.usual or math.inf)
+            if is_outer or (is_held_up and self.innocence(other) > self.innocence(late)):
+                continue
+            if other.phase.lane != late.phase.lane and other.phase.name != late.phase.name:
                 return other
         return None
 

@@ -1,6 +1,5 @@
 """The `stall` alert: picks the culprit among overdue phases, and says what it is doing."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from rlmonitor.alerts.hangs.history import STEP_GAP, History
 from rlmonitor.alerts.hangs.overdue import OpenPhase
 from rlmonitor.alerts.hangs.stacks import StackGroup, group_stacks, odd_one_out
 from rlmonitor.schema.alerts import Alert, Severity
-from rlmonitor.schema.records import DRIVER, ProcessReport
+from rlmonitor.schema.records import ProcessReport
 from rlmonitor.schema.runs import Attempt
 from rlmonitor.schema.wording import duration
 from rlmonitor.settings.alerts import StallSettings
@@ -32,10 +31,6 @@ class Evidence:
     count_finished: Callable[[str, int], int]  # how many phases of a name have ended, of those begun since a time
 
 
-def severity_of(late: OpenPhase, settings: StallSettings) -> Severity:
-    return "critical" if late.usual is not None or late.idle > settings.unknown_critical_seconds else "warning"
-
-
 def step_severity(attempt: Attempt, history: History, clock_ns: int, settings: StallSettings) -> Severity | None:
     """For a run that has logged steps, and has no open phase to judge."""
     quiet = (clock_ns - max(attempt.step_ns, history.last_end_ns)) * 1e-9
@@ -47,11 +42,9 @@ def step_severity(attempt: Attempt, history: History, clock_ns: int, settings: S
 
 
 def pick_culprit(overdue: Sequence[OpenPhase], evidence: Evidence) -> OpenPhase:
-    """When one rank hangs the others pile up in a collective, so the rarest phase, and then stack, is the cause."""
-    suspects = [each for each in overdue if each.phase.lane != DRIVER] or overdue
-    lanes_in = Counter(name for name, _ in {(each.phase.name, each.phase.lane) for each in suspects})
-    first = min(suspects, key=lambda each: (each.usual is None, lanes_in[each.phase.name], each.phase.start_ns))
-    return odd_one_out([each for each in suspects if each.phase.name == first.phase.name], evidence.reports) or first
+    """The first of `overdue`, unless one of its peers in that phase has a rarer stack."""
+    peers = [each for each in overdue if each.phase.name == overdue[0].phase.name]
+    return odd_one_out(peers, evidence.reports) or overdue[0]
 
 
 def phase_stall(culprit: OpenPhase, severity: Severity, evidence: Evidence) -> Alert:

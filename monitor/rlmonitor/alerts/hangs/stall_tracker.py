@@ -56,14 +56,16 @@ class StallTracker:
                 new = stall.step_stall(no_step, self._history, clock_ns, evidence)
             else:
                 culprit = stall.pick_culprit(fresh, evidence)
-                new = stall.phase_stall(culprit, stall.severity_of(culprit, settings), evidence)
+                new = stall.phase_stall(
+                    culprit, "critical" if self._deadlines.is_critical(culprit) else "warning", evidence
+                )
             self._stacks_asked = None
             return [*(alert for alert in standing if alert.subject != new.subject), new]
         return standing
 
     def _is_news(self, late: OpenPhase, standing: Sequence[Alert]) -> bool:
         """Whatever was already open when a stall fired is most likely waiting for it."""
-        is_critical = stall.severity_of(late, self._settings) == "critical"
+        is_critical = self._deadlines.is_critical(late)
         return all(
             (is_critical and alert.severity == "warning")
             or (late.phase.start_ns > alert.details["seen_ns"] and late.phase.name != alert.details.get("phase"))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from rlmonitor.alerts.hangs.history import TRACK_LENGTH, History, Track
+from rlmonitor.alerts.hangs.history import TRACK_LENGTH, History, Track, sounds_like_waiting
 from rlmonitor.schema.alerts import Alert
 from rlmonitor.schema.runs import role_of
 from rlmonitor.schema.wording import duration
@@ -14,7 +14,6 @@ _SAMPLES = TRACK_LENGTH // 2
 _MATERIAL_SHARE = 0.05  # of the lane's wall time
 _MATERIAL_NS = 10**7
 _NAMED_AT_ONCE = 8
-_WAITING = ("wait", "barrier", "reduce", "gather", "sync", "idle")  # the fastest lane spends longest in these
 
 
 def stragglers(history: History, settings: StragglerSettings, firing: Collection[str], step: int | None) -> list[Alert]:
@@ -26,7 +25,7 @@ def stragglers(history: History, settings: StragglerSettings, firing: Collection
     found = [
         each
         for (_, name), tracks in peers.items()
-        if len(tracks) > 1 and not any(word in name.lower() for word in _WAITING)
+        if len(tracks) > 1 and not sounds_like_waiting(name)
         for each in _slow_lanes(name, tracks, settings.ratio, firing, step)
     ]
     worst = {alert.subject: alert for _, alert in sorted(found, key=lambda each: each[0])}

@@ -1,0 +1,51 @@
+# Each target makes the environments that it needs, inside the checkout.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+ISOLATED := scripts/loopback-only
+export RL_VERL_PYTHON ?= $(abspath .venv-verl)/bin/python
+export RL_TRL_PYTHON ?= $(abspath .venv-trl)/bin/python
+
+.PHONY: demo test test-extended lint benchmark generate programs trainers
+
+demo: $(VENV)/installed
+	-@scripts/system-packages prometheus prometheus-alertmanager
+	$(BIN)/rlmonitor up --demo
+
+test: lint programs trainers
+	$(ISOLATED) $(BIN)/pytest -n 3 --dist loadfile -m "not extended"
+
+# verl's other trainers and releases, its 120-step collapse, the long fault tests, and Grafana's own libraries.
+test-extended: $(VENV)/installed-dev programs trainers
+	$(ISOLATED) $(BIN)/pytest -m extended -rA
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/installed-dev
+	$(ISOLATED) $(BIN)/python -m benchmarks
+
+# Rewrites grafana/, configs/ and the package's dashboards and rules from their source.
+generate: $(VENV)/installed-dev
+	$(BIN)/python -m rlmonitor.stack.generate
+
+programs:
+	@scripts/system-packages prometheus prometheus-alertmanager chromium iproute2
+
+trainers:
+	scripts/trainer-env verl $(RL_VERL_PYTHON:/bin/python=)
+	scripts/trainer-env trl $(RL_TRL_PYTHON:/bin/python=)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ $(VENV)/installed

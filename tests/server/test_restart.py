@@ -1,0 +1,44 @@
+import sqlite3
+from contextlib import closing
+
+from rlmonitor.store.database import path_of
+from tests.support.uploads import Feed, posting_to
+
+
+def reward(value, steps):
+    return [(step, {"reward": value + step % 3 / 100}) for step in steps]
+
+
+def collapses(server):
+    return [(each["attempt"], each["firing"], each["ending"]) for each in server.alerts("test/run", "reward_collapse")]
+
+
+def test_detectors_carry_on_across_restarts_and_resumes(server):
+    feed = Feed(posting_to(server))
+    feed.log(reward(0.8, range(1, 61)))
+    for steps in (range(61, 75), range(75, 80)):
+        server.kill()
+        server.start()
+        feed.log(reward(0, steps))
+        assert collapses(server) == [(1, True, "")]
+    resumed = Feed(posting_to(server))
+    resumed.log(reward(0.8, range(55, 58)))
+    assert collapses(server) == [(1, False, "new attempt")]
+    resumed.log(reward(0, range(58, 70)))  # too early to tell, but for the first attempt's steps
+    assert collapses(server)[1:] == [(2, True, "")]
+
+
+def test_one_unreadable_file_costs_only_its_run(server):
+    for run in ("test/sound", "test/corrupt", "test/future"):
+        Feed(posting_to(server), run).log([(1, {"a": 1})])
+    server.stop()
+    path_of(server.home.runs, "test/corrupt").write_bytes(b"not a database" * 1000)
+    with closing(sqlite3.connect(path_of(server.home.runs, "test/future"))) as database:
+        database.execute("PRAGMA user_version = 99")
+    server.start()
+    assert server.get("series", run="test/sound", key="a")["values"] == [1]
+    complaints = {run["run"]: run["unreadable"] for run in server.get("runs") if run["unreadable"]}
+    assert sorted("upgrade rlmonitor" in complaint for complaint in complaints.values()) == [False, True]
+    for name in complaints:
+        assert server.http.get("/api/v1/series", params={"run": name, "key": "a"}).status_code == 503
+        assert server.http.delete("/api/v1/runs", params={"run": name}).status_code == 200
