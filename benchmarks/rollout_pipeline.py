@@ -83,7 +83,12 @@ def pipeline(rollouts, tokens, tokenizer):
 
     report(f"{size}: training thread, from columns", milliseconds(capture), "ms", at_most=50)
     given = milliseconds(lambda step: processor.capture(RolloutBatch.from_rollouts(dicts, step=step)))
-    report(f"{size}: training thread, from dicts of arrays", given, "ms")
+    report(f"{size}: training thread, from dicts of arrays", given, "ms", at_most=50)
+    # Sharing rows keeps the lists within memory.
+    some = [{name: np.asarray(data).tolist() for name, data in row.items()} for row in dicts[: 2**21 // tokens]]
+    lists = [some[row % len(some)] | {"group": row // GROUP} for row in range(rollouts)]
+    given = milliseconds(lambda step: processor.capture(RolloutBatch.from_rollouts(lists, step=step)))
+    report(f"{size}: training thread, from dicts of lists", given, "ms", at_most=50)
     captured = [capture(step) for step in range(7)]
     report(f"{size}: background thread", milliseconds(lambda step: processor.process(captured[step])), "ms")
     stored = max(len(msgspec.msgpack.encode(processor.process(batch).parts)) for batch in captured)

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from mmap import mmap
 
     from rlmonitor.client.phases import phase
+    from rlmonitor.client.rollout_worker import RolloutWorker
+    from rlmonitor.schema.rollouts import RolloutStep
 
 # A metric's name, followed by its labels as pairs.
 SeriesKey = tuple[object, ...]
@@ -24,6 +26,18 @@ class Histogram:
     def __init__(self) -> None:
         self.total = 0.0
         self.buckets: dict[int, int] = {}
+
+
+class RolloutQueue:
+    """One run's rollouts, on their way from `log_rollouts` through the worker to the packer."""
+
+    def __init__(self) -> None:
+        self.worker: RolloutWorker | None = None
+        self.starting = threading.RLock()
+        self.unfinished = 0  # rollouts that the worker has yet to process
+        self.ready: list[RolloutStep] = []
+        self.held_bytes = self.ready_bytes = 0  # the first includes the second
+        self.default_steps = 0  # calls without a step, before any `log`
 
 
 class Buffer:
@@ -50,6 +64,8 @@ class Buffer:
         self.histograms: dict[SeriesKey, Histogram] = {}
         self.targets: dict[tuple[str, str], dict[str, object]] = {}
         self.total_steps: int | None = None
+        self.rollouts = RolloutQueue()
+        self.has_logged = False
         self.dropped: dict[str, int] = {}
 
     def count_dropped(self, reason: str, records: int) -> None:

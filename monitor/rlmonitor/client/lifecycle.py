@@ -29,6 +29,7 @@ def begin(sender: Sender, job: Job, start: Start) -> None:
 
 def hand_over(sender: Sender, deadline: float) -> None:
     """For a process that does not end the run: waits until the collector has all that it has recorded."""
+    _await_rollouts(sender, deadline)
     sender.pack(heartbeat=True)
     while sender.outbox and time.monotonic() < deadline:
         if not sender.flush():
@@ -38,6 +39,7 @@ def hand_over(sender: Sender, deadline: float) -> None:
 def leave_ray(sender: Sender, deadline: float) -> None:
     """Ray is about to be shut down, and the run goes on without it."""
     if sender.route.founder:
+        _await_rollouts(sender, deadline)
         _gather(sender, deadline)
         _await_storage(sender, deadline)
     elif sender.route.link is not None and sender.route.link.job is not None:
@@ -47,6 +49,7 @@ def leave_ray(sender: Sender, deadline: float) -> None:
 
 def end_run(sender: Sender, end: End | None, deadline: float) -> None:
     """Without an `end`, only this process is leaving."""
+    _await_rollouts(sender, deadline)
     if end is not None:
         _gather(sender, (time.monotonic() + deadline) / 2)
     _pack_last(sender, end)
@@ -85,6 +88,10 @@ def _pack_last(sender: Sender, end: End | None) -> None:
     if end is not None:
         end.time_ns = sender.clock.now_ns()
         sender.outbox.add(sender.packer.parcel(Priority.LIFECYCLE, end=end))
+
+
+def _await_rollouts(sender: Sender, deadline: float) -> None:
+    sender.await_rollouts((time.monotonic() + deadline) / 2)
 
 
 def _await_actor(sender: Sender, deadline: float) -> bool:

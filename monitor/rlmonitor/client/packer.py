@@ -5,6 +5,8 @@ from itertools import count, groupby, islice
 from operator import itemgetter
 from typing import Any
 
+from msgspec.structs import replace
+
 from rlmonitor.client import guard
 from rlmonitor.client.buffer import BUFFER, SeriesKey, StepRow
 from rlmonitor.client.phases import phase
@@ -36,10 +38,12 @@ class Packer:
         with BUFFER.lock:
             steps, gauges, counters, histograms = BUFFER.steps, BUFFER.gauges, BUFFER.counters, BUFFER.histograms
             targets, total_steps, BUFFER.total_steps = BUFFER.targets, BUFFER.total_steps, None
+            BUFFER.has_logged |= bool(steps)
             BUFFER.steps, BUFFER.step_bytes = [], 0
             BUFFER.gauges, BUFFER.counters, BUFFER.histograms, BUFFER.targets = {}, {}, {}, {}
         for blocks in self._step_blocks(steps):
             yield self.parcel(Priority.STEPS, steps=blocks)
+        yield from self._rollouts(leaving)
         if total_steps is not None:
             yield self.parcel(Priority.STEPS, total_steps=total_steps)
         if targets:
@@ -62,6 +66,23 @@ class Packer:
             yield self.parcel(Priority.STEPS, dropped=dropped)
         if heartbeat:
             yield self._heartbeat(leaving)
+
+    def _rollouts(self, leaving: bool) -> Iterator[Parcel]:
+        """A batch's figures are step scalars, and travel apart from its text and tokens."""
+        with BUFFER.lock:
+            queue = BUFFER.rollouts
+            parts, queue.ready = queue.ready, []
+            queue.held_bytes, queue.ready_bytes = queue.held_bytes - queue.ready_bytes, 0
+        if leaving and queue.unfinished:
+            guard.drop("rollouts_unfinished", "the last rollouts were still in their pipeline", queue.unfinished)
+        heads = [replace(part, rollouts=[]) for part in parts if part.figures]
+        for head in heads:
+            assert head.figures
+            head.figures.time_ns += self._clock.origin_ns
+        yield from self._parcels(Priority.STEPS, "rollouts", heads)
+        for part in parts:
+            if part.rollouts:
+                yield self.parcel(Priority.DETAIL, rollouts=[replace(part, part=part.part + 1, figures=None)])
 
     def _heartbeat(self, leaving: bool) -> Parcel:
         still_open = [

@@ -26,6 +26,7 @@ _UNHEARD_HEARTBEAT_SECONDS = 10  # while nobody takes them
 _EAGER_SECONDS = 30  # how long a new sender looks for its collector often
 _ACTOR_PATIENCE_SECONDS = 10
 _RENEW_SECONDS = 60
+_LAST_ROLLOUTS_SECONDS = 5
 
 
 class Sender:
@@ -88,6 +89,15 @@ class Sender:
         self._stack_request = receipt.stack_request
         return receipt
 
+    def await_rollouts(self, deadline: float) -> None:
+        """Until the worker has processed those logged so far. Heartbeats go on meanwhile."""
+        while BUFFER.rollouts.unfinished and (now := time.monotonic()) < deadline:
+            if now - self._beat >= _HEARTBEAT_SECONDS:
+                self._beat = now
+                self.pack(heartbeat=True)
+                self.flush()
+            time.sleep(0.01)
+
     def _run(self) -> None:
         marker.remove_old_markers()
         while not self._stopped:
@@ -114,6 +124,7 @@ class Sender:
         self.pack(heartbeat=heartbeat)
         receipt = self.flush()
         if receipt and receipt.last_call and not self.greeting.answers_last_call:
+            self.await_rollouts(now + _LAST_ROLLOUTS_SECONDS)
             self.pack(heartbeat=True)
             while self.outbox and self.flush():
                 pass

@@ -9,6 +9,7 @@ import atexit
 import os
 import sys
 import threading
+import time
 
 from rlmonitor.client import guard, ray_state
 from rlmonitor.client.buffer import BUFFER
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
     from rlmonitor.client.member import Inheritance, Member
 
+_EXIT_ROLLOUTS_SECONDS = 5
 _lock = threading.RLock()
 _member: Member | None = None
 _inheritance: Inheritance | None = None  # from the parent of a fork
@@ -134,10 +136,18 @@ def _at_exit() -> None:
     member, _member = _member, None
     try:
         if member is not None:
+            if ray_state.in_worker() or not member.leads:  # it may leave without a word to its sender's thread
+                _await_rollouts()
             member.exit()
     except Exception as error:
         guard.contain(error, "the flush at exit", records=0)
     guard.raise_deferred()
+
+
+def _await_rollouts() -> None:
+    deadline = time.monotonic() + _EXIT_ROLLOUTS_SECONDS
+    while BUFFER.rollouts.unfinished and time.monotonic() < deadline:
+        time.sleep(0.01)
 
 
 def _after_fork() -> None:

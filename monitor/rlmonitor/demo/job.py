@@ -9,6 +9,7 @@ import ray
 import rlmonitor
 from rlmonitor.demo import policy, task
 from rlmonitor.demo.policy import Integers, Samples, Weights
+from rlmonitor.demo.rollouts import as_rollouts
 from rlmonitor.demo.trainer import GROUP_SIZE, Trainer
 
 STEPS, HANG_STEP, SPIKE_STEP = 200, 60, 140
@@ -78,11 +79,14 @@ def train() -> None:
                 prompts.ravel(),
                 np.vstack([part.tokens for part, _ in parts]),
                 np.vstack([part.mask for part, _ in parts]),
+                np.vstack([part.log_probs for part, _ in parts]),
             )
             scores = [each for _, own in parts for each in own]
             with rlmonitor.phase("update_actor"):
                 rewards = np.array([sum(each.values()) for each in scores])
-                figures = trainer.update(samples, rewards, LEARNING_RATE if step < SPIKE_STEP else SPIKED_RATE)
+                update = trainer.update(samples, rewards, LEARNING_RATE if step < SPIKE_STEP else SPIKED_RATE)
         ended = time.monotonic()
         timing = {"step": ended - started, "gen": generated - started, "update_actor": ended - generated}
-        rlmonitor.log({**figures, "timing_s": timing, "perf/throughput": samples.mask.sum() / timing["step"]}, step)
+        throughput = samples.mask.sum() / timing["step"]
+        rlmonitor.log({**update.figures, "timing_s": timing, "perf/throughput": throughput}, step)
+        rlmonitor.log_rollouts(as_rollouts(samples, scores, update, version=step - 1), step)

@@ -21,6 +21,7 @@ class Samples:
     words: Integers
     tokens: Integers
     mask: NDArray[np.bool_]  # up to and including the end token
+    log_probs: Floats  # of each token, as it was sampled
 
     def answers(self) -> list[str]:
         rows = zip(self.tokens.tolist(), self.mask.tolist(), strict=True)
@@ -33,11 +34,14 @@ def new_weights(random: np.random.Generator) -> Weights:
 
 def sample(weights: Weights, words: Integers, random: np.random.Generator) -> Samples:
     tokens = np.zeros((len(words), MAX_TOKENS), np.int64)
+    drawn = np.zeros(tokens.shape)
+    rounded = [each.astype(np.float16).astype(np.float64) for each in weights]  # as an inference engine's are
     for position in range(MAX_TOKENS):
-        log_probs = forward(weights, words, tokens)[2][:, position]
+        log_probs = forward(rounded, words, tokens)[2][:, position]
         tokens[:, position] = (log_probs + random.gumbel(size=log_probs.shape)).argmax(axis=1)
+        drawn[:, position] = log_probs[np.arange(len(words)), tokens[:, position]]
     ended = tokens == 0
-    return Samples(words, tokens, ended.cumsum(axis=1) - ended == 0)
+    return Samples(words, tokens, ended.cumsum(axis=1) - ended == 0, drawn)
 
 
 def forward(weights: Weights, words: Integers, tokens: Integers) -> tuple[Floats, Floats, Floats]:

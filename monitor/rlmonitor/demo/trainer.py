@@ -1,5 +1,7 @@
 """GRPO's update, and the figures that it logs."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rlmonitor.demo import policy
@@ -8,14 +10,21 @@ from rlmonitor.demo.policy import Floats, Samples
 GROUP_SIZE = 8
 
 
+class Update(NamedTuple):
+    figures: dict[str, float]  # under verl's keys
+    advantages: Floats
+    log_probs: Floats  # of each token, before the update
+    reference_log_probs: Floats
+
+
 class Trainer:
     def __init__(self, random: np.random.Generator) -> None:
         self.weights = policy.new_weights(random)
         self._reference = [each.copy() for each in self.weights]
         self._optimiser = policy.Adam(self.weights)
 
-    def update(self, samples: Samples, rewards: Floats, rate: float) -> dict[str, float]:
-        """Consecutive rollouts form a group. The keys are verl's."""
+    def update(self, samples: Samples, rewards: Floats, rate: float) -> Update:
+        """Consecutive rollouts form a group."""
         groups = rewards.reshape(-1, GROUP_SIZE)
         spread = groups.std(axis=1, ddof=1, keepdims=True)
         advantages = ((groups - groups.mean(axis=1, keepdims=True)) / (spread + 1e-6)).ravel()
@@ -25,7 +34,7 @@ class Trainer:
         gradients = policy.gradient(self.weights, samples, advantages)
         self._optimiser.update(self.weights, gradients, rate)
         probs, mask = np.exp(log_probs), samples.mask
-        return {
+        figures = {
             "critic/score/mean": float(rewards.mean()),
             "critic/score/min": float(rewards.min()),
             "critic/score/max": float(rewards.max()),
@@ -36,3 +45,4 @@ class Trainer:
             "actor/lr": rate,
             "response_length/mean": float(mask.sum(axis=1).mean()),
         }
+        return Update(figures, advantages, policy.chosen(log_probs, samples), policy.chosen(reference, samples))

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from rlmonitor.rollouts import convert
 from rlmonitor.rollouts.convert import RolloutLike
+from rlmonitor.rollouts.figures import Column, prefix_of
 from rlmonitor.rollouts.tokenizer import Tokenizer
 from rlmonitor.schema.errors import BadInput
-from rlmonitor.schema.rollouts import Rollout
+from rlmonitor.schema.rollouts import TOKEN_ARRAYS, Rollout
 
-Column = NDArray[np.float64]  # NaN where a rollout lacks the figure
 Fetch = Callable[[list[int], Sequence[str] | None], Iterable[RolloutLike]]
 """`fetch(rows, fields)` gives those rows in order, unpadded. `fields` are the per-token fields that are needed, and
 None asks for everything. Views will do: the caller copies them. What the columns hold need not be repeated."""
 
 _NUMERIC = ("reward", "length", "truncated", "turns", "model_version")
+_LABELS = ("group", "data_source", "prompt")
 _CONTENT = ("response", "messages", "tokens", "token_ids")
 
 
@@ -35,12 +36,13 @@ class Columns:
     truncated: Column | None = None
     turns: Column | None = None
     model_version: Column | None = None
+    prompt: Sequence[str] | None = None  # tells apart groups of one name in a step's batches
 
     def __post_init__(self) -> None:
         for name in _NUMERIC:
             if (column := getattr(self, name)) is not None:
                 setattr(self, name, self._checked(name, np.array(column, dtype=np.float64)))
-        for name in ("group", "data_source"):
+        for name in _LABELS:
             if (column := getattr(self, name)) is not None:
                 setattr(self, name, self._checked(name, column.tolist() if hasattr(column, "tolist") else [*column]))
         self.rewards = {
@@ -86,10 +88,16 @@ class RolloutBatch:
     validation: bool = False
     tokenizer: Tokenizer | None = None
     action_tokens: int | None = None  # tokens that the model wrote, in the whole batch
+    holds_lists: bool = False  # `fetch` gives per-token numbers as Python lists
     sampled_from: int | None = None  # the size of the batch, if these rollouts are already only a sample of it
     probe: list[Rollout] = field(default_factory=list)  # random rows, for figures that need tokens; never sent
     rollouts: list[Rollout] = field(default_factory=list)  # those to be stored, a group at a time
     scalars: dict[str, float] = field(default_factory=dict)  # to be logged at `step`
+    step_bytes: int | None = None  # for all of the step's batches together; the `truncate` step sets it
+    # The `statistics` step sets the rest, as `Figures` has them.
+    weights: dict[str, int] = field(default_factory=dict)
+    outcomes: bytes = b""
+    success_reward: float | None = None
 
     @property
     def total(self) -> int:
@@ -97,7 +105,7 @@ class RolloutBatch:
 
     @property
     def prefix(self) -> str:
-        return "val-rollouts/" if self.validation else "rollouts/"
+        return prefix_of(self.validation)
 
     @classmethod
     def from_rollouts(
@@ -115,7 +123,7 @@ class RolloutBatch:
                 raise type(error)(f"rollout {position}: {error}") from None
         components = [each.pop("rewards") for each in figures]
         names = dict.fromkeys(name for each in components for name in each)
-        lists: dict[str, Any] = {name: [each[name] for each in figures] for name in (*_NUMERIC, "group", "data_source")}
+        lists: dict[str, Any] = {name: [each[name] for each in figures] for name in (*_NUMERIC, *_LABELS)}
         lists["rewards"] = {name: [each.get(name) for each in components] for name in names}
 
         def fetch(wanted: list[int], fields: Sequence[str] | None) -> list[RolloutLike]:
@@ -127,6 +135,7 @@ class RolloutBatch:
             tokenizer=tokenizer,
             columns=Columns(**lists),
             fetch=fetch,
+            holds_lists=any(isinstance(row.get(name), list) for row in rows[:1] for name in TOKEN_ARRAYS),
             action_tokens=_action_tokens(rows, lists["length"]),
         )
 
@@ -140,6 +149,7 @@ def _figures(fields: Mapping[str, Any]) -> dict[str, Any]:
         "rewards": convert.named_numbers(fields.get("rewards"), "rewards"),
         "group": convert.label(fields.get("group")),
         "data_source": convert.label(fields.get("data_source")),
+        "prompt": convert.last_words(fields.get("prompt")),
         "length": convert.length_of(fields, convert.token_count(fields)),
         "truncated": None if finish_reason is None else finish_reason == "length",
         "turns": convert.turns_of(fields),
@@ -148,12 +158,12 @@ def _figures(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _action_tokens(rows: Sequence[Mapping[str, Any]], lengths: Sequence[int | None]) -> int | None:
-    """None where counting would hold up the training thread: over long lists, or tensors on a device."""
+    """None where counting would hold up the training thread: over long lists, huge arrays, or tensors on a device."""
     total = 0
-    slow_entries = 0
+    slow_entries = 0.0
     for row, length in zip(rows, lengths, strict=True):
         mask = row.get("action_mask")
-        slow_entries += 0 if mask is None or isinstance(mask, np.ndarray) else len(mask)
+        slow_entries += 0 if mask is None else mask.nbytes / 200 if isinstance(mask, np.ndarray) else len(mask)
         if length is None or row.get("cut") is True or slow_entries > 200_000 or not getattr(mask, "is_cpu", True):
             return None
         total += length if mask is None else int(np.count_nonzero(mask.tolist() if hasattr(mask, "detach") else mask))

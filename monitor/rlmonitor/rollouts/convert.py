@@ -1,7 +1,9 @@
 """Turns what users pass into a checked `Rollout` that shares no memory with it."""
 
 import hashlib
+import struct
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, get_args
 
 import msgspec
@@ -93,6 +95,13 @@ def turns_of(fields: Mapping[str, Any]) -> int | None:
     return None
 
 
+def last_words(prompt: Any) -> str:
+    """What tells a prompt from others, with nothing copied: its text, or its last message's."""
+    if isinstance(prompt, list) and prompt and isinstance(prompt[-1], Mapping):
+        prompt = prompt[-1].get("content")
+    return prompt if isinstance(prompt, str) else ""
+
+
 def number(value: Any, name: str) -> float | None:
     try:
         return None if value is None else float(value)
@@ -177,6 +186,10 @@ def _array(data: Any, name: str, dtype: str) -> NDArray[Any] | None:
     if hasattr(data, "detach"):  # a tensor; numpy has no bfloat16
         data = data.detach().cpu()
         data = (data.float() if data.is_floating_point() else data).numpy()
+    elif type(data) is list:
+        with suppress(struct.error, OverflowError):  # three times quicker than numpy, where every entry is a number
+            code = "i" if dtype == "<i4" else "d"
+            data = np.frombuffer(struct.Struct(f"{len(data)}{code}").pack(*data), code)
     try:
         array = np.array(data, dtype=np.float32 if name == "action_mask" and isinstance(data, list) else dtype)
     except (TypeError, ValueError, OverflowError):

@@ -7,9 +7,10 @@ import numpy as np
 from isal import isal_zlib
 
 from rlmonitor.rollouts.batch import RolloutBatch
-from rlmonitor.rollouts.convert import checked
+from rlmonitor.rollouts.convert import checked, number
+from rlmonitor.rollouts.plain_data import encodable
 from rlmonitor.schema import limits
-from rlmonitor.schema.rollouts import TOKEN_ARRAYS, PackedTokens, Rollout, RolloutStep, StoredRollout
+from rlmonitor.schema.rollouts import TOKEN_ARRAYS, Figures, PackedTokens, Rollout, RolloutStep, StoredRollout
 
 PART_BYTES = 4 * limits.MIB
 _SHARED = [name for name in StoredRollout.__struct_fields__ if name != "per_token"]
@@ -61,10 +62,24 @@ def pack_step(batch: RolloutBatch) -> list[RolloutStep]:
             part=part,
             total=batch.total,
             action_tokens=batch.action_tokens,
+            figures=None if part else _figures(batch),
+            step_bytes=batch.step_bytes,
             rollouts=rollouts,
         )
         for part, rollouts in enumerate(parts)
     ]
+
+
+def _figures(batch: RolloutBatch) -> Figures:
+    """Users' steps may have put anything among the scalars."""
+    scalars = {encodable(str(key))[: limits.NAME_CHARS]: number(value, key) for key, value in batch.scalars.items()}
+    return Figures(
+        size=batch.total,
+        scalars={key: value for key, value in scalars.items() if key and value is not None},
+        weights={key: weight for key, weight in batch.weights.items() if key in scalars},
+        outcomes=batch.outcomes,
+        success_reward=batch.success_reward,
+    )
 
 
 def to_record(rollout: Rollout) -> dict[str, Any]:

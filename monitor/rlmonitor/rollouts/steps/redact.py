@@ -58,6 +58,7 @@ class Redact(ConfiguredStep):
             batch,
             probe=[],
             scalars={scrubber.text(key): value for key, value in batch.scalars.items()},
+            weights={scrubber.text(key): weight for key, weight in batch.weights.items()},
             rollouts=[scrubber.rollout(checked(rollout)) for rollout in batch.rollouts],
         )
 

@@ -17,6 +17,7 @@ from rlmonitor.settings.rollouts import AtLeastOne, Keep, RolloutSettings
 
 PROBE_ROWS = 256
 PROBE_TOKENS = 256 * 4096  # longer responses get fewer rows, for the same cost
+_LIST_SLOWDOWN = 16  # Python lists are far slower to copy than arrays
 GROUP_ROWS = 128  # of a larger group, a random part is kept
 _DEFAULTS = RolloutSettings()
 
@@ -38,7 +39,8 @@ class Sample(ConfiguredStep):
         lengths = np.zeros(len(batch.columns)) if batch.columns.length is None else np.nan_to_num(batch.columns.length)
 
         rows = random.permutation(len(batch.columns))[:PROBE_ROWS]
-        rows = rows[: max(1, np.count_nonzero(np.cumsum(lengths[rows]) <= PROBE_TOKENS))]
+        slowdown = _LIST_SLOWDOWN if batch.holds_lists else 1
+        rows = rows[: max(1, np.count_nonzero(np.cumsum(lengths[rows]) <= PROBE_TOKENS // slowdown))]
         probe = _copy(batch, rows.tolist(), PROBE_FIELDS)
 
         chosen: dict[int, list[Reason]] = {}

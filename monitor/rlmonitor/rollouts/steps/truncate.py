@@ -15,7 +15,7 @@ from rlmonitor.schema.rollouts import TOKEN_FIELDS, Rollout
 from rlmonitor.settings.rollouts import AtLeastOne, RolloutSettings
 
 _DEFAULTS = RolloutSettings()
-_ENVELOPE_BYTES = 200  # the batch's own figures
+_ENVELOPE_BYTES = 300  # the batch's counts
 _FEWEST_CHARS = 16
 
 
@@ -28,8 +28,9 @@ class Truncate(ConfiguredStep):
     def __call__(self, batch: RolloutBatch) -> RolloutBatch:
         rollouts = [_shortened(rollout, self.max_tokens, self.max_chars) for rollout in batch.rollouts]
         if self.step_bytes is not None:
-            rollouts = _fitted(rollouts, self.step_bytes - _ENVELOPE_BYTES)
-        return replace(batch, rollouts=rollouts)
+            figures = len(batch.outcomes) + _bytes(batch.scalars) + _bytes(batch.weights)
+            rollouts = _fitted(rollouts, self.step_bytes - _ENVELOPE_BYTES - min(figures, self.step_bytes // 2))
+        return replace(batch, rollouts=rollouts, step_bytes=self.step_bytes)
 
 
 def _fitted(rollouts: list[Rollout], room: int) -> list[Rollout]:

@@ -13,6 +13,7 @@ from rlmonitor.store.rollouts.grams import Chunk, may_hold, probes_of, write_gra
 from rlmonitor.store.rollouts.rows import TEXT, searched_text
 
 COLUMNS = {
+    "chars": "<i4",
     "track": "<i4",
     "step": "<i8",
     **dict.fromkeys(("reward", "advantage", "length", "model_version"), "<f8"),  # NaN where there is none

@@ -1,0 +1,114 @@
+"""A run's rollouts."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query
+from fastapi.responses import StreamingResponse
+
+from rlmonitor.rollouts.jsonl import rollout_line
+from rlmonitor.rollouts.packing import to_record
+from rlmonitor.schema.limits import MIB, STEP_MAGNITUDE
+from rlmonitor.server.replies import Json, RunParameter, TheMonitor, json_number
+from rlmonitor.server.routes.runs import OneAttempt
+from rlmonitor.store.attempts import attempts_to_show
+from rlmonitor.store.rollouts.reader import Filter, Located, RolloutReader, SortKey
+
+router = APIRouter(prefix="/api/v1", tags=["rollouts"])
+TheFilter = Annotated[Filter, Depends()]
+RolloutId = Annotated[int, Query(ge=1, le=STEP_MAGNITUDE)]
+Detail = Literal["full", "text", "preview"]
+_PREVIEW_CHARS = 300
+
+
+@router.get("/rollouts")
+def rollouts(
+    run: RunParameter,
+    monitor: TheMonitor,
+    wanted: TheFilter,
+    offset: Annotated[int, Query(ge=0, le=STEP_MAGNITUDE)] = 0,
+    limit: Annotated[int, Query(ge=0, le=100_000)] = 50,
+    sort: SortKey = "step",
+    order: Literal["asc", "desc"] = "asc",
+    detail: Annotated[Detail, Query(description="`text` has no per-token fields; `preview` shortens text")] = "full",
+    exact: Annotated[bool, Query(description="Count every match of `q`, however long it takes")] = False,
+    attempt: OneAttempt = None,
+) -> Json:
+    """A page of the stored rollouts. `kept` and `made` count all of the chosen steps, whatever the other filters."""
+    with monitor.read(run) as database:
+        reader = RolloutReader(database, attempts_to_show(database, attempt))
+        found = reader.find(wanted, slice(offset, offset + limit), sort=sort, descending=order == "desc", exact=exact)
+        listed = [to_reply(each, detail) for each in reader.read(found.ids, tokens=detail == "full")]
+        kept, made = reader.kept_and_made(wanted)
+    counts = {"total_is_exact": found.total_is_exact, "kept": kept, "made": made, "is_sample": kept < made}
+    return Json({"total": found.total, **counts, "rollouts": listed})
+
+
+@router.get("/rollout")
+def rollout(run: RunParameter, id: RolloutId, monitor: TheMonitor) -> Json:
+    """One rollout in full, the text of its group, its own place in that list, and the counts of its step."""
+    with monitor.read(run) as database:
+        reader = RolloutReader(database, [])
+        (own,), members = reader.read([id]), reader.group_of(id)
+        group = [to_reply(each, "text") for each in reader.read(members, tokens=False)]
+        step = reader.step_of(own)
+    return Json({"rollout": to_reply(own, "full"), "group": group, "member": members.index(id), "step": step})
+
+
+@router.get("/rollouts/steps")
+def steps(
+    run: RunParameter,
+    monitor: TheMonitor,
+    step_min: int | None = None,
+    step_max: int | None = None,
+    validation: bool | None = None,
+    attempt: OneAttempt = None,
+) -> Json:
+    """Each step that has rollouts, with how many were made and kept."""
+    with monitor.read(run) as database:
+        reader = RolloutReader(database, attempts_to_show(database, attempt))
+        return Json(reader.steps(Filter(step_min=step_min, step_max=step_max, validation=validation)))
+
+
+@router.get("/rollouts/export")
+def export(run: RunParameter, monitor: TheMonitor, wanted: TheFilter, attempt: OneAttempt = None) -> StreamingResponse:
+    """JSON Lines that `rlmonitor import` reads."""
+    with monitor.read(run) as database:
+        reader = RolloutReader(database, attempts_to_show(database, attempt))
+        ids = reader.find(wanted).ids
+        totals = {(each.step, each.validation): each.total for each in reader.steps(wanted)}
+
+    def content() -> Iterator[str]:
+        lines, size = [], 0
+        with monitor.read(run) as database:
+            for each in RolloutReader(database, []).read(ids):
+                total = totals[each.step, each.validation]
+                lines.append(rollout_line(each.rollout, step=each.step, validation=each.validation, total=total))
+                if (size := size + len(lines[-1])) > MIB:
+                    yield "".join(lines)
+                    lines, size = [], 0
+        yield "".join(lines)
+
+    return StreamingResponse(content(), media_type="application/x-ndjson")
+
+
+def to_reply(located: Located, detail: Detail) -> dict[str, Any]:
+    """A per-token number that is not finite, such as that of a redacted token, becomes null."""
+    place, rollout = located._asdict(), located.rollout
+    del place["rollout"]
+    reply = place | {"reward": None, "group": None} | to_record(rollout)
+    for name in ("reward", "advantage"):
+        if reply.get(name) is not None:
+            reply[name] = json_number(reply[name])
+    for name in reply.keys() & {"rewards", "metrics"}:
+        reply[name] = {key: json_number(value) for key, value in reply[name].items()}
+    if detail == "preview":
+        reply |= {"prompt": _preview(rollout.prompt), "response": _preview(rollout.response)}
+        return {name: value for name, value in reply.items() if name not in ("messages", "info")}
+    return reply
+
+
+def _preview(text: str) -> str:
+    """Prompts often start alike, and answers come last."""
+    half = _PREVIEW_CHARS // 2
+    return text if len(text) <= _PREVIEW_CHARS else f"{text[:half]} … {text[-half:]}"
