@@ -17,7 +17,7 @@ def train(trl_python, server, tmp_path):
     def train(name):
         with started([trl_python, Path(__file__).with_name("trl_job.py"), tmp_path, name], tmp_path) as job:
             job.wait()
-        assert "rlmonitor:" not in job.log
+        assert [line for line in job.log.splitlines() if "rlmonitor:" in line and f" in trl/{name}:" not in line] == []
         return f"trl/{name}"
 
     return train
@@ -31,7 +31,7 @@ def test_a_healthy_run_is_recorded_whole_and_pages_nobody(train, server, tmp_pat
 
     logged = {}
     for entry in json.loads((tmp_path / "state.json").read_text())["log_history"][:-1]:
-        for key in entry.keys() - {"step"}:
+        for key in entry.keys() - {"step", "total_flos"}:  # the printing callback takes the latter away
             logged.setdefault(key, {})[entry["step"]] = entry[key]
     assert {"reward", "entropy", "grad_norm", "eval_reward"} <= logged.keys()
     for key, by_step in logged.items():

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ class Patch:
     observer: Observer
     wrap: Callable[[Observer, Function], Function] = around
     always: bool = False  # also observe while no run is watched
+    since: str = "0"  # the first verl that it is meant for
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,8 @@ def warn_of_missing() -> None:
 
 
 def _findings() -> list[Finding]:
-    findings = []
-    for patch in _installed:
+    findings, installed = [], _release(getattr(sys.modules.get("verl"), "__version__", ""))
+    for patch in (patch for patch in _installed if not installed or _release(patch.since) <= installed):
         troubles = [_troubles[target] for target in patch.targets if target in _troubles]
         if not any(_exists(_module_of(target)) for target in patch.targets):
             troubles = [f"this verl has no {_module_of(patch.targets[0])}"]
@@ -109,6 +111,10 @@ def _wrapped(patch: Patch, owner: object, name: str) -> object:
 
 def _while_watched(observer: Observer, /, *args: object, **kwargs: object) -> Block | None:
     return observer(*args, **kwargs) if watching.is_on() else None
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
 def _module_of(target: str) -> str:

@@ -44,5 +44,5 @@ PATCHES = (
         ("verl.workers.rollout.llm_server:LLMServerManager._initialize_llm_servers",),
         _engines_start,
     ),
-    Patch("TransferQueue's address", (f"{V1_TRAINER}.init",), _queue_runs),
+    Patch("TransferQueue's address", (f"{V1_TRAINER}.init",), _queue_runs, since="0.9"),
 )

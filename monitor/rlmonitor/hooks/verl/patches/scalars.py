@@ -67,5 +67,7 @@ def _in_destructor() -> bool:
 
 PATCHES = (
     Patch("scalars", ("verl.utils.tracking:Tracking.__init__",), _created, always=True),
-    Patch("the exit status of a script's own Tracking", ("verl.utils.tracking:Tracking.finish",), _finished),
+    Patch(
+        "the exit status of a script's own Tracking", ("verl.utils.tracking:Tracking.finish",), _finished, since="0.9"
+    ),
 )
