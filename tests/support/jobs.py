@@ -31,7 +31,7 @@ RAY_INIT = "ray.init('local', num_cpus=4, include_dashboard=False, object_store_
 class Script:
     """Talks to its test through files: `reached(name)` and `wait_for(name)` there, `await_` and `allow` here."""
 
-    def __init__(self, folder, source, environment):
+    def __init__(self, folder, source, prefix, environment):
         self.folder = folder
         path = folder / f"job_{secrets.token_hex(3)}.py"
         path.write_text(PREAMBLE + textwrap.dedent(source).replace("RAY_INIT", RAY_INIT))
@@ -39,7 +39,7 @@ class Script:
         with self._output.open("wb") as output:
             environment = {**os.environ, **environment}
             self.process = subprocess.Popen(
-                [sys.executable, path], cwd=folder, env=environment, stdout=output, stderr=output
+                [*prefix, sys.executable, path], cwd=folder, env=environment, stdout=output, stderr=output
             )
 
     @property
@@ -76,8 +76,8 @@ def job(tmp_path):
     """Starts a script, with `rlmonitor` imported. `RAY_INIT` in it starts a local Ray."""
     started = []
 
-    def start(source, **environment):
-        started.append(Script(tmp_path, source, environment))
+    def start(source, prefix=(), **environment):
+        started.append(Script(tmp_path, source, prefix, environment))
         return started[-1]
 
     yield start
