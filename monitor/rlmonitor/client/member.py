@@ -158,4 +158,4 @@ def _destination(home: Home, settings: Settings, url: str | None) -> Destination
     except (BadInput, OSError) as error:
         guard.contain(error, "finding the server", records=0)
     given_home = str(home.root) if os.environ.get("RLMONITOR_HOME") else None
-    return Destination(address, token, given_home, settings.client.spool_mib * limits.MIB)
+    return Destination(address, token, given_home, settings.client.spool_mib * limits.MIB, settings.hardware)

@@ -8,17 +8,32 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from rlmonitor.collector import processes
 from rlmonitor.collector.collector import Collector
-from rlmonitor.collector.protocol import Destination
+from rlmonitor.collector.protocol import Destination, Greeting, Receipt
+from rlmonitor.hardware.fleet import Fleet
 from rlmonitor.schema.records import Job, Process, ProcessReport
+from rlmonitor.schema.wire import Parcel, sender_of
 
 _INSPECT_SECONDS = 10
+_REMEMBERED_SENDERS = 100_000
 
 
 class RlmonitorCollector(Collector):
     """Named for Ray's dashboard and logs. A restart gets the same arguments, and finds its spool again."""
 
     def __init__(self, job: Job, destination: Destination, stray_key: str | None) -> None:
-        super().__init__(job, destination, stray_key=stray_key, inspect=_inspect_on_their_nodes)
+        super().__init__(job, destination, stray_key=stray_key, inspect=_inspect_on_their_nodes, sampler=Fleet)
+        self._nodes: dict[str, str] = {}  # by sender
+
+    def submit(self, greeting: Greeting, parcels: Sequence[Parcel]) -> Receipt:
+        receipt = super().submit(greeting, parcels)
+        if isinstance(self._hardware, Fleet):
+            if len(self._nodes) > _REMEMBERED_SENDERS:
+                self._nodes.clear()
+            if parcels and not self._nodes.get(greeting.sender):
+                self._nodes[greeting.sender] = sender_of(parcels[-1]).node
+            if node := self._nodes.get(greeting.sender):
+                self._hardware.hear_from(node)
+        return receipt
 
 
 def find_actor(name: str) -> Any | None:

@@ -15,6 +15,8 @@ from rlmonitor.collector.roster import Roster
 from rlmonitor.collector.spool import Spool, find_spools
 from rlmonitor.collector.uploader import Uploader
 from rlmonitor.collector.watch import Watch
+from rlmonitor.hardware.feed import HardwareFeed, Source
+from rlmonitor.hardware.sampler import Deliver, Sampler
 from rlmonitor.schema.errors import ServerUnavailable, WrongToken
 from rlmonitor.schema.records import Batch, Job, Process, ProcessReport
 from rlmonitor.schema.wire import Downlink, Parcel, Priority, pack
@@ -33,6 +35,7 @@ class Collector:
         watched: bool = True,
         stray_key: str | None = None,
         inspect: Inspector = processes.inspect,
+        sampler: Callable[[Job, float, Deliver], Source] = Sampler,
     ) -> None:
         """`stray_key` names the spools of workers that ended without learning which job they were in."""
         self._job, self._destination, self._stray_key, self._inspect = job, destination, stray_key, inspect
@@ -46,6 +49,11 @@ class Collector:
         connection = ServerConnection(destination.url, destination.token)
         self._uploader = Uploader(connection, job, self._note)
         self._watch = Watch(connection, job, self._obey)
+        self._hardware: Source | None = None
+        if watched and destination.hardware.enabled:
+            feed = HardwareFeed(self._uploader.clock, self._accept, lambda: not self._roster.last_call)
+            self._hardware = sampler(job, destination.hardware.interval_seconds, feed.deliver)
+        self._sampling = False
         self._tidy()
         self._threaded = _start(self._upload_forever, "uploader")
         if watched:
@@ -61,6 +69,8 @@ class Collector:
             self._roster.hear(greeting)
             if greeting.ending_run:
                 self._hurry()
+            elif self._hardware is not None and not self._sampling:
+                self._sampling = _start(self._hardware.run, "hardware")
             notes = [self._notes.popleft() for _ in range(len(self._notes))] if greeting.leader else []
             error = self._uploader.error
             return Receipt(
@@ -85,6 +95,8 @@ class Collector:
         """What is still in the spool stays there, for another collector, `up` or `sync`."""
         self._uploader.close()
         self._watch.close()
+        if self._hardware is not None:
+            self._hardware.stop()
         with self._guard:
             self._closed = True
             if self._spool is not None:

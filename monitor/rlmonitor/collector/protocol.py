@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rlmonitor.schema.records import Job
+from rlmonitor.settings.hardware import HardwareSettings
 from rlmonitor.settings.home import Home
 
 BASE_INTERVAL_SECONDS = 0.5
@@ -17,6 +18,7 @@ class Destination:
     token: str = field(repr=False)
     home: str | None  # as the user gave it; None is the default home of the collector's node
     spool_bytes: float
+    hardware: HardwareSettings = field(default_factory=lambda: HardwareSettings(enabled=False))
 
     @property
     def spools(self) -> Path:

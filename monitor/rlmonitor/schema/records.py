@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from rlmonitor.schema import limits
+from rlmonitor.schema.hardware import Reading
 from rlmonitor.schema.histogram import BUCKET_BOUNDS
 from rlmonitor.schema.rollouts import RolloutStep
 
@@ -130,6 +131,7 @@ class Batch(Struct, kw_only=True, omit_defaults=True):
     metrics: list[Metric] = []
     targets: list[Target] = []
     rollouts: list[RolloutStep] = []
+    readings: list[Reading] = []
     heartbeat: Heartbeat | None = None
     reports: list[ProcessReport] = []
     dropped: Annotated[dict[Name, Count], Meta(max_length=64)] = {}  # records lost, by reason

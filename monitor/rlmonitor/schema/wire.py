@@ -58,6 +58,10 @@ class Downlink(Struct, kw_only=True, omit_defaults=True):
     stacks: bool = False  # whether those reports should have stacks
 
 
+class _Signed(Struct):
+    sender: Process
+
+
 class _Versioned(Struct):
     version: int
 
@@ -69,10 +73,14 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 def pack(batch: Batch, priority: Priority) -> Parcel:
     scalars = sum(len(block.values) for block in batch.steps) // 8
-    records = scalars + len(batch.phases) + len(batch.metrics) + len(batch.targets)
+    records = scalars + len(batch.phases) + len(batch.metrics) + len(batch.targets) + len(batch.readings)
     records += sum(len(part.rollouts) + len(part.figures.scalars if part.figures else ()) for part in batch.rollouts)
     # Losing the batch also loses the drops that it reports.
     return Parcel(int(priority), records + sum(batch.dropped.values()), _encode(batch))
+
+
+def sender_of(parcel: Parcel) -> Process:
+    return msgspec.msgpack.decode(parcel.payload, type=_Signed).sender
 
 
 def encode_upload(job: Job, payloads: Sequence[bytes], *, live: bool = True, backlog: bool = False) -> bytes:

@@ -43,6 +43,11 @@ def create_app(monitor: Monitor, token: str) -> FastAPI:
             _repeat(monitor.tick, _TICK_SECONDS, stopping, monitor.wake),
             _repeat(Adoption(monitor).take_in, _ADOPTION_SECONDS, stopping, stopping),
         ]
+        if monitor.settings.otlp.endpoint:
+            from rlmonitor.server.otlp.export import SpanExport  # the SDK is slow to import
+
+            export = SpanExport(monitor, monitor.settings.otlp.endpoint)
+            chores.append(_repeat(export.export_spans, _TICK_SECONDS, stopping, stopping))
         yield
         stopping.set()
         monitor.wake.set()

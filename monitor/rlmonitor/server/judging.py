@@ -4,10 +4,12 @@ import logging
 import time
 from collections.abc import Sequence
 
+from rlmonitor.alerts.device_history import DeviceHistory
 from rlmonitor.alerts.hangs import deaths
 from rlmonitor.alerts.hangs.contact import Contact
 from rlmonitor.alerts.hangs.history import History
 from rlmonitor.alerts.hangs.judge import END, HangJudge, Verdict, close_with_the_run
+from rlmonitor.alerts.hardware import HardwareJudge
 from rlmonitor.alerts.ledger import Ledger
 from rlmonitor.alerts.training import TrainingJudge
 from rlmonitor.schema.errors import BadInput
@@ -25,6 +27,7 @@ from rlmonitor.store.timeline import TimelineReader, Window
 from rlmonitor.store.writer import RunWriter
 
 log = logging.getLogger("rlmonitor")
+_DEVICE_NOTE_SECONDS = 30
 _UNSEEN_NS = 60 * 10**9
 _NEWS_NS = 3600 * 10**9  # a spool of a watched run can still page if it is no older
 
@@ -46,6 +49,9 @@ class Judging:
         self._training: TrainingJudge | None = None
         self._history_note = f"durations/{attempt.attempt}"
         self._saved_history = read_note(writer.database, self._history_note, dict[str, float]) or {}
+        self._device_note, self._device_note_due = f"devices/{attempt.attempt}", 0.0
+        devices = read_note(writer.database, self._device_note, list[DeviceHistory]) or []
+        self._hardware = HardwareJudge(self.settings, attempt, ledger, devices)
         witness = RunWitness(run, watchers, lambda reports: self.hangs.reports.extend(reports))
         contact, history = Contact(since=time.monotonic()), History(self._saved_history)
         self.hangs: HangJudge = HangJudge(
@@ -57,7 +63,9 @@ class Judging:
         """For batches that have just been written. `before` is the attempt as it was without them."""
         attempt, contact, now = self._attempt, self.hangs.contact, time.monotonic()
         if upload.live:
-            contact.heard, contact.caught_up = now, not upload.backlog
+            contact.caught_up = not upload.backlog
+            if not batches or not all(batch.readings for _, batch in batches):  # samplers outlive a frozen job
+                contact.heard = now
         else:
             contact.replayed = now
         for sender, batch in batches:
@@ -74,6 +82,7 @@ class Judging:
             self._saved_history = durations
         is_news = upload.live or (attempt.watched and time.time_ns() - attempt.heard_ns < _NEWS_NS)
         notify = is_news and self.settings.notify
+        self._judge_hardware([batch for _, batch in batches], before, notify)
         self._judge_steps([batch for _, batch in batches], before.step, notify)
         self._follow_state(before, notify, any(self._shows_life(upload, batch) for _, batch in batches))
 
@@ -82,7 +91,20 @@ class Judging:
         verdict = self.hangs.judge(self._writer.senders.present(self._attempt.attempt), now)
         for sender in verdict.gone:
             self.hangs.contact.beats.pop(sender.process.id, None)
+        if verdict.lost:
+            self._hardware.close_with_the_run()
         return verdict
+
+    def _judge_hardware(self, batches: Sequence[Batch], before: Attempt, notify: bool) -> None:
+        if before.state == "running" and (readings := [each for batch in batches for each in batch.readings]):
+            self._hardware.take(readings, notify=notify)
+            if self._ledger.changed or time.monotonic() > self._device_note_due:
+                self._device_note_due = time.monotonic() + _DEVICE_NOTE_SECONDS
+                write_note(self._writer.database, self._device_note, list(self._hardware.devices.values()))
+        if any(batch.steps for batch in batches):
+            self.readings = self._hardware.fullest_since_last_step()
+        if self._attempt.state != "running":
+            self._hardware.close_with_the_run()
 
     def _judge_steps(self, batches: Sequence[Batch], judged_step: int | None, notify: bool) -> None:
         blocks = [block for batch in batches for block in batch.steps]

@@ -1,5 +1,6 @@
 """Settings of all detectors: the `alerts` section."""
 
+from rlmonitor.settings.hardware import DeviceErrorSettings, IdleSettings, ThermalSettings
 from rlmonitor.settings.health import HealthSettings
 from rlmonitor.settings.section import Positive, Switch
 
@@ -28,3 +29,7 @@ class AlertSettings(HealthSettings, frozen=True):
     run_failed: Switch = Switch()
     process_died: Switch = Switch()
     straggler: StragglerSettings = StragglerSettings()
+    device_lost: Switch = Switch()
+    device_error: DeviceErrorSettings = DeviceErrorSettings()
+    thermal_throttling: ThermalSettings = ThermalSettings()
+    devices_idle: IdleSettings = IdleSettings()

@@ -1,7 +1,9 @@
 """All settings. docs/settings.md explains each."""
 
 from rlmonitor.settings.alerts import AlertSettings
+from rlmonitor.settings.hardware import HardwareSettings
 from rlmonitor.settings.notify import NotifySettings
+from rlmonitor.settings.otlp import OtlpSettings
 from rlmonitor.settings.rollouts import RolloutSettings
 from rlmonitor.settings.section import Port, Positive, Section
 from rlmonitor.settings.stack import StackSettings
@@ -22,4 +24,6 @@ class Settings(Section, frozen=True):
     alerts: AlertSettings = AlertSettings()
     notify: NotifySettings = NotifySettings()
     rollouts: RolloutSettings = RolloutSettings()
+    hardware: HardwareSettings = HardwareSettings()
+    otlp: OtlpSettings = OtlpSettings()
     stack: StackSettings = StackSettings()

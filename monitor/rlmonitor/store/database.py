@@ -42,6 +42,16 @@ CREATE TABLE phase_chunks (
 );
 CREATE INDEX phase_chunks_by_time ON phase_chunks (last_ns, first_ns, attempt, settled);
 CREATE TABLE metrics (attempt INTEGER, series BLOB, record BLOB NOT NULL, PRIMARY KEY (attempt, series));
+CREATE TABLE reading_streams (id INTEGER PRIMARY KEY, host TEXT NOT NULL, layout BLOB NOT NULL);
+CREATE TABLE fresh_readings (
+    stream INTEGER NOT NULL, level INTEGER NOT NULL, tick INTEGER NOT NULL, cells BLOB NOT NULL,
+    UNIQUE (stream, level, tick)
+);
+CREATE TABLE reading_chunks (
+    stream INTEGER NOT NULL, place INTEGER NOT NULL, level INTEGER NOT NULL,
+    last_tick INTEGER NOT NULL, first_tick INTEGER NOT NULL, cells BLOB NOT NULL
+);
+CREATE INDEX reading_chunks_by_time ON reading_chunks (stream, place, level, last_tick, first_tick);
 {ALERTS_TABLE}
 {ROLLOUT_TABLES}
 """

@@ -8,11 +8,12 @@ from pathlib import Path
 from rlmonitor.schema.records import Batch, Steps
 from rlmonitor.schema.runs import Attempt
 from rlmonitor.schema.wire import Upload
-from rlmonitor.store.attempts import Attempts
+from rlmonitor.store.attempts import Attempts, count_dropped
 from rlmonitor.store.database import open_for_writing, translating_errors
 from rlmonitor.store.metrics import MetricWriter
 from rlmonitor.store.names import Names
 from rlmonitor.store.phases import PhaseWriter
+from rlmonitor.store.reading_writer import ReadingWriter
 from rlmonitor.store.rollouts.writer import RolloutWriter
 from rlmonitor.store.scalars import ScalarWriter
 from rlmonitor.store.senders import SenderRecord, Senders
@@ -36,6 +37,7 @@ class RunWriter:
         with translating_errors(path):
             self.attempts = Attempts(self.database)
             self.senders = Senders(self.database)
+            self.readings = ReadingWriter(self.database)
             self._keys, self._lanes, self._phase_names = (
                 Names(self.database, kind) for kind in ("key", "lane", "phase")
             )
@@ -70,6 +72,8 @@ class RunWriter:
             parts.phases.add(sender.number, batch.phases)
             for metric in batch.metrics:
                 parts.metrics.add(metric)
+            for reading in batch.readings:
+                count_dropped(attempt, "too_many_hosts", not self.readings.add(reading))
             for part in batch.rollouts:
                 parts.rollouts.add(part)
         for sender in senders.values():
