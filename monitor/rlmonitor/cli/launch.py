@@ -11,13 +11,14 @@ from contextlib import ExitStack
 
 import msgspec
 
-from rlmonitor.cli.overview import print_addresses, unready_programs
+from rlmonitor.cli.overview import print_addresses
 from rlmonitor.collector import processes
 from rlmonitor.schema.errors import Conflict
 from rlmonitor.settings.address import ServerRecord, local_url, read_server_record
 from rlmonitor.settings.home import Home
 from rlmonitor.settings.model import Settings
 from rlmonitor.stack.children import Children, kill_group
+from rlmonitor.stack.health import unready_programs
 from rlmonitor.stack.logs import open_log
 from rlmonitor.stack.plan import Plan, prepare
 from rlmonitor.stack.supervisor import Supervisor

@@ -28,7 +28,7 @@ class ProgramSettings(Section, frozen=True):
     port: Port | None = None  # by default the usual one, or another if that is taken
     binary: str | None = None
     flags: tuple[str, ...] = ()
-    version: Annotated[str, Meta(pattern=r"^\d[\w.+-]*\Z")] | None = None  # these three are for `install`
+    version: Annotated[str, Meta(pattern=r"^v?\d[\w.+-]*\Z")] | None = None  # these three are for `install`
     url: str | None = None
     sha256: Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64}\Z")] | None = None
 

@@ -99,12 +99,18 @@ def kill_group(leader: int) -> None:
 
 def _stop(children: Sequence[Child]) -> int:
     living = [child for child in children if child.is_alive()]
+    descendants = []  # Ray's workers leave the group
     for child in living:
-        with suppress(ProcessLookupError):
-            os.kill(child.pid, signal.SIGTERM)
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(child.pid)
+            descendants += process.children(recursive=True)
+            process.terminate()
     _wait_for(living, _GRACE_SECONDS)
     for child in living:
         kill_group(child.pid)
+    for process in descendants:
+        with suppress(psutil.Error):
+            process.kill()
     _wait_for(living, 5)
     return len(living)
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -33,9 +34,16 @@ def rotate(path: Path) -> None:
         os.truncate(path, 0)
 
 
+def where_to_look(home: Home, program: Program) -> str:
+    path = log_path(home, program)
+    complaint = last_complaint(path, 0)
+    return f"see {path}" + (f", whose last error is: {complaint}" if complaint else "")
+
+
 def last_complaint(path: Path, since: int) -> str:
     """The last error that was written after byte `since`, or nothing."""
-    with path.open("rb") as log:
+    lines = []
+    with suppress(OSError), path.open("rb") as log:
         log.seek(max(since, path.stat().st_size - _TAIL_BYTES))
         lines = log.read().decode(errors="replace").splitlines()
     line = next(filter(_COMPLAINT.search, reversed(lines)), "")

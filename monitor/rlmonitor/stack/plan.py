@@ -85,7 +85,7 @@ class _Setup:
             server=self._server_url.removeprefix("http://"),
             addresses={program: url.removeprefix("http://") for program, url in self._urls.items()},
             secrets=self._secrets,
-            rules=Path("rules"),  # beside prometheus.yml
+            rules=self._configs / "rules",
             dashboards=self._configs / "dashboards",
             home=self._home.root,
         )

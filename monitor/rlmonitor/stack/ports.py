@@ -2,7 +2,6 @@
 
 import errno
 import socket
-from contextlib import suppress
 
 from rlmonitor.schema.errors import BadInput, Conflict
 from rlmonitor.stack.programs import Program
@@ -35,10 +34,3 @@ def reserve_port(program: Program, host: str, wanted: int | None) -> socket.sock
 def try_port(host: str, port: int) -> None:
     """Raises OSError unless a server could listen there."""
     socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-
-
-def is_free(host: str, port: int) -> bool:
-    with suppress(OSError):
-        try_port(host, port)
-        return True
-    return False

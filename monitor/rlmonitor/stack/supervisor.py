@@ -70,9 +70,7 @@ class Supervisor:
         kill_group(process.pid)
         if process.returncode < 0:
             return f"was killed by signal {-process.returncode}"
-        complaint = ""
-        with suppress(OSError):
-            complaint = logs.last_complaint(self._log_path, since)
+        complaint = logs.last_complaint(self._log_path, since)
         return f"exited with status {process.returncode}" + (f": {complaint}" if complaint else "")
 
     def _until_ready(self, process: subprocess.Popen[bytes]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import time
 
 from rlmonitor.schema.errors import Conflict
@@ -12,6 +13,7 @@ _STOP_SECONDS = 60
 def command() -> None:
     """Stop the server of this home, and what it started."""
     from rlmonitor.collector import processes
+    from rlmonitor.collector.presence import ProcessLock
     from rlmonitor.settings.address import read_server_record
     from rlmonitor.settings.home import Home
     from rlmonitor.stack.children import stop_leftovers
@@ -19,7 +21,11 @@ def command() -> None:
     home = Home()
     record = read_server_record(home)
     if record and record.pid_space != processes.pid_space():
-        raise Conflict(f"the server of {home.root} was started on {record.host}, or before a reboot: stop it there")
+        lock = ProcessLock(home.server_lock)
+        if record.host != socket.gethostname() or not lock.acquire():
+            raise Conflict(f"the server of {home.root} was started on {record.host}, or by another user: stop it there")
+        lock.release()
+        record = None  # it is from before a reboot
     if record is None or not processes.is_alive(record.pid, record.born):
         home.server_record.unlink(missing_ok=True)
         stopped = " Stopped what the last one left running." if stop_leftovers(home) else ""

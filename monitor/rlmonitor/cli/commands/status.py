@@ -10,11 +10,12 @@ from rlmonitor.schema.errors import ServerUnavailable, WrongToken
 def command() -> None:
     """Show the server's addresses, its runs and the alerts that are firing. Exits 1 if no server answers."""
     from rlmonitor.cli.connect import connect
-    from rlmonitor.cli.overview import print_addresses, unready_programs
+    from rlmonitor.cli.overview import print_addresses
     from rlmonitor.collector.spool import find_spools
     from rlmonitor.schema.wording import printable
     from rlmonitor.settings.address import ServerRecord, read_server_record
     from rlmonitor.settings.home import Home
+    from rlmonitor.stack.health import unready_programs
 
     home = Home()
     try:

@@ -1,5 +1,6 @@
 """prometheus.yml, in the words that both 2.42 and 3 accept."""
 
+import glob
 from pathlib import Path
 
 from msgspec.structs import asdict
@@ -28,7 +29,8 @@ def prometheus_config(stack: StackSettings, wiring: Wiring) -> str:
         *(_exporter_job(job, addresses) for job, addresses in asdict(stack.exporters).items() if addresses),
     ]
     ours = [reach(ALERTMANAGER)] if ALERTMANAGER in wiring.addresses else []
-    rule_files = [wiring.rules / "*.yml", *(wiring.home / Path(path).expanduser() for path in own.rule_files)]
+    rules, home = (Path(glob.escape(str(folder))) for folder in (wiring.rules, wiring.home))
+    patterns = [rules / "*.yml", *(home / Path(path).expanduser() for path in own.rule_files)]
     return as_yaml(
         {
             "global": {
@@ -36,7 +38,7 @@ def prometheus_config(stack: StackSettings, wiring: Wiring) -> str:
                 "evaluation_interval": interval,
                 "external_labels": own.external_labels,
             },
-            "rule_files": list(map(str, rule_files)),
+            "rule_files": list(map(str, patterns)),
             "scrape_configs": [*jobs, *own.scrape_configs],
             "alerting": {"alertmanagers": [*ours, *own.alertmanagers]},
             "remote_write": own.remote_write,

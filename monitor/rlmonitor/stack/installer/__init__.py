@@ -1,0 +1,1 @@
+"""Gets the three programs onto a machine, with or without a network."""
