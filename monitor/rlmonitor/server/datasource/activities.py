@@ -8,17 +8,17 @@ from dataclasses import dataclass
 class Activity:
     title: str
     colour: str
-    pattern: str  # found anywhere in the name
+    pattern: str  # found at the start of any word of the name
 
 
 IDLE = 0
 # A phase's code is the position, from 1, of the first that matches.
 ACTIVITIES = (
     Activity("waiting", "#8e8e8e", "wait|barrier"),
-    Activity("weight sync", "yellow", "weight|sync(?<!async)|switch|wake|sleep"),
+    Activity("weight sync", "yellow", "weight|sync|switch|wake|sleep"),
     Activity("checkpoint", "dark-purple", "checkpoint|save|dump"),
     Activity("validation", "super-light-purple", "valid|test|eval"),
-    Activity("generation", "blue", "gen(?<!agen)|rollout|sampl"),
+    Activity("generation", "blue", "gen|rollout|sampl"),
     Activity("reward", "orange", "reward|score|judge|adv"),
     Activity("tools", "super-light-orange", "tool|env|sandbox"),
     Activity("forward pass", "super-light-green", "log_?p|ref|values|infer|forward"),
@@ -29,4 +29,5 @@ ACTIVITIES = (
 
 
 def code_of(phase: str) -> int:
-    return next(code for code, each in enumerate(ACTIVITIES, 1) if re.search(each.pattern, phase, re.IGNORECASE))
+    name = phase.lower()
+    return next(code for code, each in enumerate(ACTIVITIES, 1) if re.search(f"(?<![a-z])(?:{each.pattern})", name))

@@ -71,7 +71,7 @@ _VOCABULARY = [
     _record(
         "prefix_hit_ratio",
         [
-            f"sum by ({_ENGINE}) (rate({hits}[1m])) / (sum by ({_ENGINE}) (rate({queries}[1m])) > 0)"
+            f"sum by ({_ENGINE}) (rate({hits}[5m])) / (sum by ({_ENGINE}) (rate({queries}[5m])) > 0)"
             for hits, queries in zip(
                 _spellings("vllm", "prefix_cache_hits_total gpu_prefix_cache_hits_total"),
                 _spellings("vllm", "prefix_cache_queries_total gpu_prefix_cache_queries_total"),
@@ -85,7 +85,7 @@ _VOCABULARY = [
     _record("accepted_tokens_total", _over_processes("vllm", "spec_decode_num_accepted_tokens_total")),
     _record(
         "draft_acceptance_ratio",
-        ["rate(rl_engine:accepted_tokens_total[1m]) / (rate(rl_engine:draft_tokens_total[1m]) > 0)"],
+        ["rate(rl_engine:accepted_tokens_total[5m]) / (rate(rl_engine:draft_tokens_total[5m]) > 0)"],
         _over_schedulers("spec_accept_rate", "avg"),
     ),
     _histogram("first_token_seconds", "time_to_first_token_seconds", "time_to_first_token_seconds"),
@@ -114,11 +114,11 @@ _ALERTS = [
         lines(
             "rl_engine:requests_waiting > 0",
             # SGLang counts a request's tokens when it ends. Until then, only its cache shows that it works.
-            "unless changes(rl_engine:generation_tokens_total[1m]) > 0",
-            "unless changes(rl_engine:cache_usage_ratio[1m]) > 0",
+            "unless changes(rl_engine:generation_tokens_total[5m]) > 0",
+            "unless changes(rl_engine:cache_usage_ratio[5m]) > 0",
             "unless rl_engine:asleep == 1",
             f'unless on (run) rl_open_phases{{phase=~"{_TRAINER_PHASES}"}}',
-            "unless on (run) changes(rl_step[1m]) > 0",
+            "unless on (run) changes(rl_step[5m]) > 0",
             f"and on (run) {RUNNING}",
         ),
         "10m",

@@ -54,7 +54,7 @@ def first_of(*expressions: str) -> str:
 
 def render(name: str, rules: Sequence[Rule]) -> str:
     """One group, so that each rule sees what those before it have just recorded."""
-    group = {"name": f"rlmonitor-{name}", "interval": "5s", "rules": [rule.entry() for rule in rules]}
+    group = {"name": f"rlmonitor-{name}", "rules": [rule.entry() for rule in rules]}
     return _HEADER + yaml.dump({"groups": [group]}, Dumper=_BlockDumper, sort_keys=False, width=1000)
 
 

@@ -7,7 +7,7 @@ from rlmonitor.stack.dashboards.model import Board, Chart, Figure, Lanes, Sectio
 
 _CHOSEN = f'{RUNS_OR_NONE}, host=~"$host"'
 _DEVICE, _HOST = "{{host}} {{device}}", "{{host}}"
-_UNITS = {"ratio": "percentunit", "bytes": "bytes", "watts": "watt", "celsius": "celsius", "hertz": "rothz"}
+_UNITS = {"ratio": "percentunit", "bytes": "bytes", "watts": "watt", "celsius": "celsius", "hertz": "hertz"}
 
 
 def _device(name: str) -> str:

@@ -104,7 +104,7 @@ _BY_NAME = [
         "$metric",
         "What the job records with `count`, `gauge` or `observe`. Choose one or more under `metric`, at the top.",
         "none",
-        {"__auto": f'max without (run, job, instance) ({{__name__=~"$metric", {_OWN_METRICS}}})'},
+        {"__auto": f'{{__name__=~"$metric", {_OWN_METRICS}}}'},
         repeat="metric",
         empty="None recorded",
     ),

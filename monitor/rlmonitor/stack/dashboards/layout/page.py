@@ -46,13 +46,13 @@ def render(board: Board) -> str:
             top += sum(map(_height, section.lines))
             for panel in panels:
                 page.with_panel(panel)
-    built = json.loads(json.dumps(page.build(), cls=JSONEncoder), object_hook=_in_plain_sight)
+    built = json.loads(json.dumps(page.build(), cls=JSONEncoder), object_hook=_without_sdk_defaults)
     return json.dumps(built, indent=1, ensure_ascii=False) + "\n"
 
 
-def _in_plain_sight(part: dict[str, object]) -> dict[str, object]:
-    """The SDK puts every link and annotation switch away in a menu, and has no way to say otherwise."""
-    return {name: value for name, value in part.items() if value != "inControlsMenu"}
+def _without_sdk_defaults(part: dict[str, object]) -> dict[str, object]:
+    """Two can't be unset: one hides links and switches in a menu, and a table's `footer` has left Grafana's schema."""
+    return {name: value for name, value in part.items() if value != "inControlsMenu" and name != "footer"}
 
 
 def _place(lines: Sequence[Sequence[Panel]], top: int) -> Iterator[Drawn]:
