@@ -6,6 +6,7 @@ from itertools import count
 import numpy as np
 
 from rlmonitor.schema import wire
+from rlmonitor.schema.hardware import DeviceReading, Reading
 from rlmonitor.schema.records import Batch, End, Heartbeat, Job, Phase, Process, Start, Steps
 
 SECOND = 10**9
@@ -39,6 +40,18 @@ class MadeRun:
         self.phases.append(phase)
         self.latest = max(self.latest, end)
         return phase.id
+
+    def read_devices(self, seconds, utilisation, *, host="node-1", devices=2):
+        """`utilisation(second, device)` is a share."""
+
+        def reading(second):
+            listed = [
+                DeviceReading(str(each), "nvidia", {"utilization_ratio": utilisation(second, each)})
+                for each in range(devices)
+            ]
+            return Reading(host, self.at(second), seconds[1] - seconds[0], {}, listed)
+
+        self.send(readings=[reading(second) for second in seconds])
 
     def flush(self):
         self.send(phases=self.phases, heartbeat=Heartbeat(time_ns=self.at(self.latest)))

@@ -18,7 +18,6 @@ class Curve(Struct, omit_defaults=True):
     times: list[int]  # Unix milliseconds
     values: list[float]  # null where not finite
     nonfinite: dict[int, str]  # by position
-    total: int  # points in the range, before any were left out
     # Where points were left out, the kept ones are extremes, so smoothing needs the mean around each.
     means: list[float] = []
 
@@ -30,8 +29,10 @@ def within(series: Series, axis: Axis, low: float, high: float) -> Series:
     return series[max(first - 1, 0) : last + 1]
 
 
-def curve(series: Series, points: int) -> Curve:
+def curve(series: Series, points: int, also_steps: NDArray[np.int64] | None = None) -> Curve:
     chosen = choose_points(series.values, points)
+    if also_steps is not None:
+        chosen = np.union1d(chosen, np.flatnonzero(np.isin(series.steps, also_steps)))
     kept = series[chosen]
     odd = np.flatnonzero(~np.isfinite(kept.values)).tolist()
     return Curve(
@@ -39,7 +40,6 @@ def curve(series: Series, points: int) -> Curve:
         (kept.times_ns // 10**6).tolist(),
         kept.values.tolist(),
         {place: _spell(kept.values[place]) for place in odd},
-        len(series),
         _means(series.values, chosen, points) if len(chosen) < len(series) else [],
     )
 

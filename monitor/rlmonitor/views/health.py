@@ -39,6 +39,15 @@ def judge(summary: RunSummary, attempt: int, alerts: Sequence[Alert]) -> Health:
     return Health("good", "Healthy", f"{doing}, and no alert is firing.{past}")
 
 
+def judge_log(summary: RunSummary, alerts: Sequence[Alert]) -> Health:
+    """A log does not say whether its run has ended. As for `check`'s exit code, any critical alert counts."""
+    critical = [alert for alert in alerts if alert.severity == "critical"]
+    if worst := min(critical or alerts, key=lambda alert: not alert.firing, default=None):
+        verdict = "In trouble" if critical else "Needs a look"
+        return Health(worst.severity, verdict if worst.firing else "Recovered", worst.summary)
+    return Health("good", "Healthy", f"No alert fired up to step {summary.step:,}.")
+
+
 def _verdict(summary: RunSummary, worst: Alert) -> str:
     if summary.state in ("failed", "lost"):
         return summary.state.capitalize()

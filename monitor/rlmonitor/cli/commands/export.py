@@ -13,6 +13,7 @@ from typer import Argument, Option
 class Format(str, Enum):
     csv = "csv"
     jsonl = "jsonl"
+    html = "html"
 
 
 def command(
@@ -21,12 +22,15 @@ def command(
     format: Annotated[Format | None, Option(help="Default: by the output's ending, or else csv.")] = None,
     attempt: Annotated[int | None, Option(help="Only this attempt.")] = None,
 ) -> None:
-    """Write a run's scalars, a row for each step."""
+    """Write a run's scalars, a row for each step, or with html its page as one file that opens offline."""
     from rlmonitor.cli.connect import connect
 
     by_ending = Format.__members__.get(output.suffix.lower().removeprefix(".")) if output else None
-    query = {"run": run, "format": (format or by_ending or Format.csv).value, "attempt": attempt}
-    pieces = connect().download("/api/v1/export", **query)
+    format = format or by_ending or Format.csv
+    if format is Format.html:
+        pieces = connect().download("/api/v1/report", run=run, attempt=attempt)
+    else:
+        pieces = connect().download("/api/v1/export", run=run, format=format.value, attempt=attempt)
     first = next(pieces, b"")  # a refusal comes before the output is touched
     with output.open("wb") if output else nullcontext(sys.stdout.buffer) as file:
         file.writelines(chain([first], pieces))

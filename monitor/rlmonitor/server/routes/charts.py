@@ -6,32 +6,32 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from rlmonitor.schema.records import Start
-from rlmonitor.server.monitor import Monitor
 from rlmonitor.server.replies import Json, RunParameter, TheMonitor
+from rlmonitor.server.routes.runs import Time
 from rlmonitor.store.alerts import read_alerts
 from rlmonitor.store.attempts import attempts_to_show, read_attempts
 from rlmonitor.store.notes import read_note, start_of
 from rlmonitor.store.series import SeriesReader
+from rlmonitor.store.timeline import END_OF_TIME, Window
 from rlmonitor.views.comparison import differences
 from rlmonitor.views.curves import Axis, curve, within
-from rlmonitor.views.overview import Overview, overview
+from rlmonitor.views.devices import hardware_charts
+from rlmonitor.views.overview import overview
 from rlmonitor.web.runbooks import runbooks
 
 router = APIRouter(prefix="/api/v1", tags=["pages"])
 
 
-def read_overview(monitor: Monitor, run: str, attempt: int | None = None) -> Overview:
-    summary = monitor.summary(run)
-    with monitor.read(run) as database:
-        attempts = attempts_to_show(database, attempt)
-        alerts = [alert for alert in read_alerts(database) if attempt in (None, alert.attempt)]
-        return overview(summary, attempts, SeriesReader(database, attempts).keys(), alerts)
-
-
 @router.get("/overview")
 def run_overview(run: RunParameter, monitor: TheMonitor) -> Json:
     """A run's summary, health, alerts, main signals and keys."""
-    return Json(read_overview(monitor, run))
+    summary = monitor.summary(run)
+    with monitor.read(run) as database:
+        attempts, alerts = attempts_to_show(database, None), read_alerts(database)
+        keys = SeriesReader(database, attempts).keys()
+    for alert in alerts:
+        alert.silenced = monitor.desk.silences.covers(alert)
+    return Json(overview(summary, attempts, keys, alerts))
 
 
 @router.get("/curves")
@@ -51,6 +51,13 @@ def curves(
         last = next((place for place, each in enumerate(attempts) if each.attempt == until_attempt), len(attempts))
         reader = SeriesReader(database, attempts[: last + 1])
         return Json([curve(within(reader.series(each), axis, low, high), points) for each in key])
+
+
+@router.get("/hardware/charts")
+def charted_hardware(run: RunParameter, monitor: TheMonitor, start_ns: Time = 0, end_ns: Time = END_OF_TIME) -> Json:
+    """The main hardware quantities: a line for each of a few devices, or else their mean and extremes."""
+    with monitor.read(run) as database:
+        return Json(hardware_charts(database, Window(start_ns, end_ns)))
 
 
 @router.get("/differences")

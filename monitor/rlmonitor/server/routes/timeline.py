@@ -15,6 +15,7 @@ from rlmonitor.server.replies import Json, RunParameter, TheMonitor
 from rlmonitor.server.routes.runs import Time
 from rlmonitor.store.attempts import attempts_to_show
 from rlmonitor.store.timeline import END_OF_TIME, Window
+from rlmonitor.views.devices import idle_devices, utilisation_lanes
 from rlmonitor.views.timeline.breakdown import break_down
 from rlmonitor.views.timeline.chrome import chrome_trace
 from rlmonitor.views.timeline.lanes import lanes_in
@@ -65,7 +66,7 @@ def timeline(
                 "live": phases.running,
                 "now": phases.now_ns / 1e6,
                 "names": phases.names,
-                "lanes": lanes_in(phases, window, lanes, bins),
+                "lanes": lanes_in(phases, window, lanes, bins) + utilisation_lanes(database, window, bins),
                 "steps": clock.ruler(window, _RULER_STEPS),
             }
         )
@@ -93,6 +94,7 @@ def step_breakdown(
                 "in_progress": bool(steps[place] == clock.in_progress),
                 "range": [window.start_ns / 1e6, window.end_ns / 1e6],
                 "names": phases.names,
+                "idle": idle_devices(database, window),
                 "breakdown": break_down(phases, window),
             }
         )

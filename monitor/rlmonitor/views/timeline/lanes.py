@@ -32,7 +32,21 @@ class Span(Struct, array_like=True, gc=False):
 class Band(Struct):
     name: str
     peak: float  # the most phases of this name that are open in a bin, on average
-    levels: bytes  # one for each equal bin of the window, where 255 is the peak
+    levels: bytes  # one for each equal bin of the window, where 254 is the peak, and 255 unknown
+    ratio: bool = False  # its levels are shares of time, and no counts of phases
+
+    @classmethod
+    def of_levels(cls, name: str, levels: NDArray[np.float64]) -> "Band":
+        peak = max(float(levels.max()), 1e-9)
+        return cls(name, peak, _quantised(levels / peak))
+
+    @classmethod
+    def of_shares(cls, name: str, shares: NDArray[np.float64]) -> "Band":
+        return cls(name, 1, _quantised(shares), ratio=True)
+
+
+def _quantised(shares: NDArray[np.float64]) -> bytes:
+    return bytes(np.nan_to_num(np.rint(shares.clip(0, 1) * 254), nan=255).astype(np.uint8))
 
 
 class Lane(Struct):
@@ -116,6 +130,5 @@ def _bands(density: Density, rows: Sequence[Row]) -> dict[int, list[Band]]:
             owners.append((row.lanes[0], kind))
     bands: dict[int, list[Band]] = {row.lanes[0]: [] for row in rows}
     for (lane, kind), levels in zip(owners, density.levels(band_of), strict=True):
-        peak = max(float(levels.max()), 1e-9)
-        bands[lane].append(Band(density.kinds[kind], peak, np.rint(levels * (255 / peak)).astype(np.uint8).tobytes()))
+        bands[lane].append(Band.of_levels(density.kinds[kind], levels))
     return bands

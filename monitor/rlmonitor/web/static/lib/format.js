@@ -45,6 +45,8 @@ export function clock(ms, resolutionMs = 1000) {
 
 export const moment = (timeNs) => (timeNs ? `${day(timeNs / 1e6)}, ${clock(timeNs / 1e6)}` : null);
 
+export const fileName = (run) => run.replace(/[^\w.-]+/g, "-");
+
 const PHRASES = { nonfinite: "Non-finite values" };
 export const phrase = (name) => (Object.hasOwn(PHRASES, name) ? PHRASES[name] : name[0].toUpperCase() + name.slice(1).replaceAll("_", " "));
 

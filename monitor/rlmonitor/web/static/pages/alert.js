@@ -51,8 +51,8 @@ function buttons([name, silenced, timeline]) {
 }
 
 async function refresh() {
-  const [overview, alerts] = await Promise.all([api("overview", { run }), api("alerts", { run })]);
-  const named = alerts.filter((each) => (parameter("id") ? each.id === parameter("id") : each.name === parameter("name")));
+  const overview = await api("overview", { run });
+  const named = overview.alerts.filter((each) => (parameter("id") ? each.id === parameter("id") : each.name === parameter("name")));
   const alert = named.findLast((each) => each.firing) ?? named.at(-1);
   if (!alert) return;
   if (!shown) {

@@ -4,6 +4,7 @@ import { keyBrowser } from "../charts/key_browser.js";
 import { api, embedded, parameter, poll } from "../lib/api.js";
 import { fill, h, main, section, update } from "../lib/dom.js";
 import { ago } from "../lib/format.js";
+import { hardwareSection } from "../run/hardware.js";
 import { attemptsSection, configSection, droppedSection, metricsSection, tracebackSection } from "../run/records.js";
 import { alertList, figures, healthBanner, marksOf } from "../run/status.js";
 
@@ -12,6 +13,7 @@ const board = new Board({ shared: true });
 const keys = keyBrowser(board, (key) => [{ run, key }]), metrics = metricsSection(), config = configSection();
 const [health, numbers, traceback, alerts, signals, attempts, dropped] = Array.from({ length: 7 }, () => h("div"));
 const controls = h(".toolbar");
+const hardware = hardwareSection(run, () => described?.state === "running");
 let described = null, heard = null;
 
 function signalCharts(panels) {
@@ -19,19 +21,22 @@ function signalCharts(panels) {
   return ours.length > 0 && section(["Signals", h("span.muted.hint", "Drag to zoom. Double-click to zoom out.")], board.grid(ours));
 }
 
-async function showRecords({ attempts: attemptCount, state }) {
+async function showRecords({ attempts: attemptCount, state, heard_ns, step }) {
   metrics.show(await api("metrics", { run }));
-  if (described?.state !== state || described.attempts.length !== attemptCount) {
+  if (described?.state !== state || described.attempts.length !== attemptCount || (step !== null && described.step === null)) {
     described = await api("run", { run });
-    config.show(described.config);
+    if (embedded?.attempt) described.attempts = described.attempts.filter(({ attempt }) => attempt === embedded.attempt);
+    config.show(described.attempts.at(-1)?.config ?? {});
     fill(traceback, tracebackSection(described.attempts.at(-1)));
   }
+  if (state === "running" && described.attempts.length) Object.assign(described.attempts.at(-1), { heard_ns, step });
+  update(attempts, described.attempts.map((attempt) => ({ ...attempt, config: null })), attemptsSection);
 }
 
 poll(async () => {
   const overview = await api("overview", { run }), { summary } = overview;
   if (!health.isConnected) {
-    fill(main, health, numbers, traceback, alerts, h("div", controls, signals, keys.element), metrics.element, attempts, config.element, dropped);
+    fill(main, health, numbers, traceback, alerts, h("div", controls, signals, keys.element), hardware, metrics.element, attempts, config.element, dropped);
   }
   if (!overview.timed) board.view.axis = "step";
   update(health, overview.health, (latest) => healthBanner(run, latest));
@@ -45,7 +50,5 @@ poll(async () => {
   const news = JSON.stringify([summary.heard_ns, summary.step, summary.state, summary.attempts]);
   if (news === heard) return board.loadVisible();
   await Promise.all([board.refresh(), showRecords(summary)]);
-  const newest = described.attempts.slice(-1).map((attempt) => ({ ...attempt, ...(summary.state === "running" && { heard_ns: summary.heard_ns, step: summary.step }) }));
-  update(attempts, [...described.attempts.slice(0, -1), ...newest], attemptsSection);
   heard = news;
 });

@@ -1,7 +1,7 @@
 // A run's timeline, and where each step's time went.
 import { api, inNanoseconds, numberParameter, parameter, poll, remember } from "../lib/api.js";
 import { empty, fill, h, main, searchBox, section, update } from "../lib/dom.js";
-import { duration } from "../lib/format.js";
+import { duration, fileName } from "../lib/format.js";
 import { breakdownView } from "../timeline/breakdown.js";
 import { serverSource } from "../timeline/sources.js";
 import { Timeline } from "../timeline/timeline.js";
@@ -72,7 +72,7 @@ function filterLanes(text) {
 async function exportTrace() {
   const content = await api("timeline/chrome", { run, ...inNanoseconds(timeline.range), lanes: timeline.search });
   const href = URL.createObjectURL(new Blob([JSON.stringify(content)], { type: "application/json" }));
-  h("a", { href, download: `${run.replace(/[^\w.-]+/g, "-")}.trace.json` }).click();
+  h("a", { href, download: `${fileName(run)}.trace.json` }).click();
   URL.revokeObjectURL(href);
 }
 

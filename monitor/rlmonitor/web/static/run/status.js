@@ -1,7 +1,7 @@
 // The top of a run's page: its health, its figures and its alerts.
 import { embedded, link } from "../lib/api.js";
 import { badge, facts, h, section } from "../lib/dom.js";
-import { ago, count, duration, moment, number, phrase, remaining } from "../lib/format.js";
+import { ago, count, duration, fileName, moment, number, phrase, remaining } from "../lib/format.js";
 import { evidence } from "./evidence.js";
 
 const ALERTS_IN_VIEW = 5;
@@ -22,6 +22,7 @@ export function figures(run) {
     ["Attempts", run.attempts > 1 ? run.attempts : null],
     ["Started", moment(run.started_ns)],
     run.ended_ns || embedded ? ["Ended", moment(run.ended_ns)] : ["Last contact", ago(run.heard_ns)],
+    ["Offline copy", embedded ? null : h("a", { href: link("api/v1/report", { run: run.run }), download: `${fileName(run.run)}.html` }, "Download")],
     ["Dropped records", run.dropped ? h("a.warning-text", { href: "#dropped" }, count(run.dropped)) : null],
   ]);
 }
@@ -41,7 +42,7 @@ function alertRow(run, alert, overview) {
   ];
   if (!embedded) return h("a.alert-row", { href: link("alert", { run, id: alert.id }) }, cells);
   const ontoggle = ({ target }) => target.children.length === 1 && target.append(h(".inside", evidence(alert, overview).element));
-  return h("details", { ontoggle }, h("summary.alert-row", cells), null);
+  return h("details", { ontoggle }, h("summary.alert-row", cells));
 }
 
 export function alertList(run, overview) {

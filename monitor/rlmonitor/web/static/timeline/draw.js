@@ -86,7 +86,7 @@ function drawLabel(context, lane, left, width) {
 /** Height is the number of open phases, against the band's own peak. */
 function drawBand(context, { name, levels, peak, ratio }, [from, to], y, lane) {
   const step = (to - from) / levels.length, floor = y + lane.bandHeight - 1, scale = (lane.bandHeight - 2) / Math.max(peak, 1);
-  context.fillStyle = ratio && lane.devices ? theme().good : colorNamed(name);
+  context.fillStyle = ratio && lane.fleet ? theme().good : colorNamed(name);
   context.globalAlpha = 0.6;
   context.beginPath();
   context.moveTo(from, floor);

@@ -63,7 +63,7 @@ export function layOut({ lanes, range, bins }, unfolded) {
       if (lane.bands.every((band) => band.ratio)) lane.shownBands = [...concurrency(lane.spans, range, bins), ...lane.bands];
     }
     lane.top = top;
-    lane.bandHeight = lane.fleet ? FLEET_BAND : BAND;
+    lane.bandHeight = lane.fleet && lane.bands.length <= 6 ? FLEET_BAND : BAND;
     lane.bandsTop = top + PADDING + (lane.note && !lane.fleet && lane.shownBands.length ? NOTE : 0);
     lane.spansTop = lane.bandsTop + lane.shownBands.length * lane.bandHeight;
     lane.height = Math.max(LEAST_HEIGHT + (lane.note ? 12 : 0), lane.spansTop - top + rows * ROW + PADDING);

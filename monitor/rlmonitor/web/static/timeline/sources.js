@@ -14,7 +14,7 @@ export function serverSource(run) {
     if (!view.extent) return { ...view, blank: true, extent: [0, 1], range: [0, 1], lanes: [], steps: [] };
     view.names.forEach(colorNamed);
     const span = ([name, start, end, process, id, parent, error]) => ({ name: view.names[name], start, end: end ?? Math.max(start, view.now), open: end === null, process, id, parent, error });
-    const band = ({ levels, ...rest }) => ({ ...rest, levels: Float32Array.from(atob(levels), (byte) => (byte.charCodeAt(0) / 255) * rest.peak) });
+    const band = ({ levels, ...rest }) => ({ ...rest, levels: Float32Array.from(atob(levels), (byte) => (byte === "\xff" ? NaN : (byte.charCodeAt(0) / 254) * rest.peak)) });
     return { ...view, lanes: view.lanes.map((lane) => ({ ...lane, spans: lane.spans.map(span), bands: lane.bands.map(band) })) };
   };
 }

@@ -109,7 +109,7 @@ export class Timeline {
     const within = (slack) => inRow.find((span) => x(span.start) - slack <= pixel && pixel <= x(span.open ? nowAt : span.end) + slack);
     const band = lane.shownBands[Math.floor((y - lane.bandsTop) / lane.bandHeight)], [low, high] = this.view.range;
     const level = band?.levels[Math.floor(((timeAt(pixel) - low) / (high - low)) * band.levels.length)];
-    return { lane, span: within(0) ?? within(2), band: level == null ? null : band, level };
+    return { lane, span: within(0) ?? within(2), band: level >= 0 ? band : null, level };
   }
 
   describe(event) {
