@@ -58,6 +58,7 @@ class DeviceHistory(Struct, kw_only=True, omit_defaults=True):
         self.hot_ns = min(max(self.hot_ns + warming_ns, 0), hot_limit_ns)
         self._note_faults(device)
         utilization = values.get("utilization_ratio")
+        self.was_busy |= utilization is None and self.holds_memory  # under MIG there is no other sign
         if utilization is None or not elapsed_ns:
             self.idle_since = None
         if utilization is not None and utilization >= _BUSY:

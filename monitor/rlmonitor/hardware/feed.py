@@ -30,4 +30,4 @@ class HardwareFeed:
             reading.time_ns += self._clock.now_ns() - their_now_ns  # onto the clock that the phases follow
             batch = Batch(sender=self._sender, sequence=next(self._sequence), readings=[reading])
             with suppress(MonitorError):  # neither the spool nor the server took it
-                self._accept([pack(batch, Priority.DETAIL)])
+                self._accept([pack(batch, Priority.READINGS)])

@@ -22,6 +22,7 @@ class Priority(IntEnum):
     LIFECYCLE = 0  # the start and the end of a run
     STEPS = 1
     DETAIL = 2
+    READINGS = 3  # of hardware
 
 
 class Parcel(NamedTuple):

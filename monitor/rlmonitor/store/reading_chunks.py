@@ -24,7 +24,8 @@ def unpack_table(packed: bytes, columns: int, resolution: float) -> Table:
     cells[:, :width] = planes.T
     folded = cells.view("<u8").reshape(columns, -1)
     changes = (folded >> 1).view("<i8") ^ -(folded & 1).view("<i8")
-    return changes.cumsum(axis=1).T * _units(columns, resolution)
+    table: Table = changes.cumsum(axis=1).T * _units(columns, resolution)
+    return table
 
 
 def _units(columns: int, resolution: float) -> NDArray[np.float64]:

@@ -138,7 +138,8 @@ def _thin(table: Table, weights: _Floats, request: _Request) -> Table:
     starts = np.flatnonzero(np.diff(stretches, prepend=-1))
     if not is_averaged(request.scope, request.quantity):
         return table[np.append(starts[1:], len(table)) - 1]
-    return np.add.reduceat(table * weights[:, None], starts) / np.add.reduceat(weights, starts)[:, None]
+    means: Table = np.add.reduceat(table * weights[:, None], starts) / np.add.reduceat(weights, starts)[:, None]
+    return means
 
 
 def _round(values: _Floats) -> _Floats:
