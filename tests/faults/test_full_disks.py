@@ -13,7 +13,7 @@ def test_under_the_store(small_disk, job, tmp_path):
         wait_until(
             lambda: 'rlmonitor_ingest_requests_total{outcome="failed"} 0.0' not in server.http.get("/metrics").text
         )
-        wait_until(lambda: "disk is full" in server.log)
+        wait_until(lambda: "Can't store what jobs send" in server.log)
         assert server.run("steady/run")["state"] == "running"
         small_disk.free()
         script.allow("end")

@@ -11,7 +11,7 @@ from rlmonitor.schema import limits
 from rlmonitor.schema.records import Job
 from rlmonitor.schema.wire import Parcel, Priority
 
-_LOAD_BYTES = 8 * limits.MIB
+_LOAD_BYTES = 4 * limits.MIB
 _PARCEL_OVERHEAD_BYTES = 150
 
 
@@ -40,14 +40,7 @@ class Outbox:
         with self._guard:
             if self._overflow and (load := self._overflow.take()):
                 return load
-            parcels: list[Parcel] = []
-            size = 0
-            for parcel in self._memory:
-                size += len(parcel.payload)
-                if parcels and size > _LOAD_BYTES:
-                    break
-                parcels.append(parcel)
-            return Load(parcels, [])
+            return self._oldest_in_memory()
 
     def remove(self, load: Load) -> None:
         with self._guard:
@@ -74,6 +67,15 @@ class Outbox:
                 self._overflow = None
             return kept
 
+    def _oldest_in_memory(self) -> Load:
+        load, size = Load([], []), 0
+        for parcel in self._memory:
+            size += len(parcel.payload)
+            if load.parcels and size > _LOAD_BYTES:
+                break
+            load.parcels.append(parcel)
+        return load
+
     def _open_overflow(self, key: str) -> Spool:
         if self._overflow is None:
             self._overflow = Spool.create(self.spools, key, self.job, self._spool_bytes)
@@ -81,12 +83,12 @@ class Outbox:
 
     def _spill(self, key: str) -> bool:
         try:
-            if self._memory:
-                self._open_overflow(key).append(list(self._memory))
+            while self._memory:
+                load = self._oldest_in_memory()
+                self._open_overflow(key).append(load.parcels)
+                self.remove(load)
         except OSError:
             return False
-        self._memory.clear()
-        self._bytes = 0
         return True
 
     def _shed(self) -> None:

@@ -19,7 +19,7 @@ from rlmonitor.schema.redaction import redact_text
 from rlmonitor.schema.wire import Parcel, Priority, pack
 
 _STEP_BYTES_PER_BATCH = 1 * limits.MIB
-_RECORDS_PER_BATCH = 10_000
+_RECORDS_PER_BATCH = 4_000
 _BATCH_BYTES = 4 * limits.MIB
 _REMEMBERED_NAMES = 20_000
 
@@ -57,9 +57,10 @@ class Packer:
             *(self._metric("histogram", series, each.total, each.buckets) for series, each in histograms.items()),
         ]
         yield from self._parcels(Priority.DETAIL, "metrics", [metric for metric in metrics if metric])
-        with BUFFER.lock:
-            ended = [BUFFER.phases.popleft() for _ in range(len(BUFFER.phases))]
-        yield from self._parcels(Priority.DETAIL, "phases", self._phases(ended))
+        for _ in range(0, len(BUFFER.phases), _RECORDS_PER_BATCH):  # in pieces, so that memory is freed as it goes
+            with BUFFER.lock:
+                ended = [BUFFER.phases.popleft() for _ in range(min(len(BUFFER.phases), _RECORDS_PER_BATCH))]
+            yield from self._parcels(Priority.DETAIL, "phases", self._phases(ended))
         with BUFFER.lock:
             dropped, BUFFER.dropped = BUFFER.dropped, {}
         if dropped:

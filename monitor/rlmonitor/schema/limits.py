@@ -21,7 +21,7 @@ TARGETS = 4_096
 
 # For each training process.
 BUFFERED_STEP_BYTES = 16 * MIB
-BUFFERED_PHASES = 100_000
-BUFFERED_SERIES = 20_000  # distinct names and label sets between two flushes
-OUTBOX_BYTES = 24 * MIB
+BUFFERED_PHASES = 40_000
+BUFFERED_SERIES = 10_000  # distinct names and label sets between two flushes
+OUTBOX_BYTES = 12 * MIB
 OPEN_PHASES = 20_000  # listed in one heartbeat

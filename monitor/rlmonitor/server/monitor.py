@@ -16,6 +16,7 @@ from rlmonitor.schema.errors import Conflict, MonitorError, NotFound, StoreError
 from rlmonitor.schema.records import Batch
 from rlmonitor.schema.runs import RunSummary
 from rlmonitor.schema.wire import Stored, Upload, decode_upload
+from rlmonitor.schema.wording import printable
 from rlmonitor.server.alert_desk import AlertDesk
 from rlmonitor.server.open_run import OpenRun
 from rlmonitor.server.traffic import Traffic
@@ -27,6 +28,7 @@ from rlmonitor.store.notes import SUMMARY, read_note
 
 log = logging.getLogger("rlmonitor")
 _PAUSE_SECONDS = 10  # a longer gap between ticks means that the server itself stood still
+_COMPLAINT_SECONDS = 60
 _OPEN_ENDED_RUNS = 100  # each holds three files open
 
 
@@ -44,7 +46,7 @@ class Monitor:
         self.home, self.settings = home, settings
         self.watchers = Watchers()
         self.wake = threading.Event()  # a tick is due early
-        self._ticked = time.monotonic()
+        self._ticked = self._next_complaint = time.monotonic()
         home.create(home.runs)
         self.desk, self.traffic = AlertDesk(home, settings), Traffic()
         found = (_read_run(path) for path in sorted(home.runs.glob(f"*{database.SUFFIX}")))
@@ -81,8 +83,12 @@ class Monitor:
         return sum(run.size for run in runs)
 
     def ingest(self, body: bytes) -> Stored:
-        with self.traffic.request(len(body)):
-            stored = self.store(*decode_upload(body))
+        try:
+            with self.traffic.request(len(body)):
+                stored = self.store(*decode_upload(body))
+        except StoreError as error:
+            self._complain(f"Can't store what jobs send, so it waits in their spools: {error}")
+            raise
         self.traffic.count(stored)
         return stored
 
@@ -121,7 +127,7 @@ class Monitor:
                 try:
                     self._tick_run(name, run, keep_after)
                 except MonitorError as error:
-                    log.warning("Can't watch over %s: %s", name, error)
+                    self._complain(f"Can't watch over {name}: {error}")
                 finally:
                     run.lock.release()
 
@@ -129,6 +135,12 @@ class Monitor:
         for run in list(self._runs.values()):
             with run.lock:
                 self._close(run)
+
+    def _complain(self, text: str) -> None:
+        """Trouble with a disk lasts, and is met many times a second."""
+        if time.monotonic() >= self._next_complaint:
+            self._next_complaint = time.monotonic() + _COMPLAINT_SECONDS
+            log.error("%s", printable(text))
 
     def _reopen_lingering(self) -> None:
         """A run that ended just before a restart may not have been scraped yet."""

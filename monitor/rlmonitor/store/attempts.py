@@ -1,5 +1,6 @@
 """A run's attempts, and which attempt each call of `init` belongs to."""
 
+import time
 from sqlite3 import Connection
 
 import msgspec
@@ -39,8 +40,7 @@ class Attempts:
             return next(attempt for attempt in self.all if attempt.attempt == row[0])
         attempt = next((each for each in reversed(self.all) if self._shares_launch(each, job)), None)
         if attempt is None:
-            # What starts live is the newest, whatever its host's clock says.
-            started_ns = max(job.started_ns, self.all[-1].started_ns + 1) if live and self.all else job.started_ns
+            started_ns = self._start_of_live(job) if live else job.started_ns
             attempt = Attempt(
                 attempt=len(self.all) + 1, started_ns=started_ns, heard_ns=job.started_ns, group=job.group
             )
@@ -72,9 +72,14 @@ class Attempts:
             attempt.heard_ns = max(attempt.heard_ns, time_ns or 0)
 
     def save(self, attempt: Attempt) -> None:
+        attempt.heard_ns = min(attempt.heard_ns, time.time_ns())
         self._database.execute(
             "INSERT OR REPLACE INTO attempts VALUES (?, ?)", (attempt.attempt, msgspec.json.encode(attempt))
         )
+
+    def _start_of_live(self, job: Job) -> int:
+        """It is the newest attempt and has already begun, whatever its host's clock says."""
+        return max([min(job.started_ns, time.time_ns()), *(each.started_ns + 1 for each in self.all[-1:])])
 
     def _shares_launch(self, attempt: Attempt, job: Job) -> bool:
         """A launcher may use the same names again, so a rank that has already appeared means a new launch."""
