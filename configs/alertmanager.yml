@@ -21,4 +21,5 @@ receivers:
     send_resolved: true
     http_config:
       authorization:
+        type: Bearer
         credentials_file: /secrets/stack/token

@@ -12,12 +12,14 @@ scrape_configs:
   - targets:
     - rlmonitor:8642
   authorization:
+    type: Bearer
     credentials_file: /secrets/stack/token
 - job_name: rlmonitor-targets
   http_sd_configs:
   - url: http://rlmonitor:8642/api/v1/targets
     refresh_interval: 5s
     authorization:
+      type: Bearer
       credentials_file: /secrets/stack/token
 - job_name: prometheus
   static_configs:

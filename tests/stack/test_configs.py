@@ -11,8 +11,7 @@ from rlmonitor.settings.home import Home
 from rlmonitor.settings.load import load_settings
 from rlmonitor.stack import health
 from rlmonitor.stack.children import Children
-from rlmonitor.stack.configs import grafana
-from rlmonitor.stack.configs.wiring import ASSETS
+from rlmonitor.stack.configs.assets import ASSETS, asset_files
 from rlmonitor.stack.plan import prepare
 from rlmonitor.stack.programs import ALERTMANAGER, GRAFANA, find_binary
 from tests.stack.stand_ins import configure, web_server
@@ -107,12 +106,12 @@ def test_a_bad_setting_is_named(home, stack, cause):
         written(home, "", **stack)
 
 
-def test_dashboards_link_to_the_address_given(tmp_path, monkeypatch):
-    (tmp_path / "dashboards").mkdir()
-    (tmp_path / "dashboards/a.json").write_text('{"url": "http://127.0.0.1:8642/run?run=${run}"}')
-    monkeypatch.setattr(grafana, "ASSETS", tmp_path)
-    copied = grafana.dashboards('https://example.com/"rl"/')
-    assert json.loads(copied["a.json"]) == {"url": 'https://example.com/"rl"/run?run=${run}'}
+def test_dashboards_and_runbooks_link_to_the_address_given():
+    files = asset_files('https://[::1]/"rl"/')
+    for suffix, parse in ((".json", json.loads), (".yml", yaml.safe_load)):
+        content = str([parse(text) for name, text in files.items() if name.endswith(suffix)])
+        assert "https://[::1]/%22rl%22/" in content
+        assert "127.0.0.1:8642" not in content
 
 
 def test_a_real_grafana_takes_the_provisioning(home):

@@ -9,8 +9,8 @@ from rlmonitor.settings.home import Home
 from rlmonitor.settings.model import Settings
 from rlmonitor.stack.doctor import host
 from tests.stack.stand_ins import configure
-from tests.support.stack import Stack, require
-from tests.support.waiting import free_port, wait_until
+from tests.support.stack import require
+from tests.support.waiting import free_port
 
 
 def test_a_new_machine_has_warnings_and_no_problem(cli, tmp_path):
@@ -29,13 +29,6 @@ def test_each_problem_is_named_with_its_remedy(cli, home):
         problems = [line for line in cli("doctor", status=1).splitlines() if line.startswith("PROBLEM")]
     remedies = ["chmod 600", "no answer from an rlmonitor server", "stack.prometheus.port", "stack.grafana.binary"]
     assert all(remedy in problem for remedy, problem in zip(remedies, problems, strict=True))
-
-
-def test_an_exporter_that_does_not_answer_is_named(cli, home):
-    address = f"127.0.0.1:{free_port()}"
-    with Stack(home, RLMONITOR_STACK__EXPORTERS__DCGM=f'["{address}"]') as stack:
-        wait_until(lambda: stack.query('up{job="dcgm"} == 0'))
-        assert f"can't scrape http://{address}/metrics" in cli("doctor")
 
 
 @pytest.mark.parametrize(("free", "verdict"), [(50 << 30, "ok"), (1 << 30, "warning"), (1 << 20, "PROBLEM")])

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.settings.load import override
 from rlmonitor.settings.stack import StackSettings
-from rlmonitor.stack.configs.wiring import ASSETS
+from rlmonitor.stack.configs.assets import ASSETS, asset_files
 from rlmonitor.stack.installer.releases import choose_release
 from rlmonitor.stack.installer.unpack import unpack
 from rlmonitor.stack.programs import GRAFANA, PROGRAMS, PROMETHEUS, this_platform
@@ -206,11 +206,11 @@ def test_a_bundle_has_the_other_platforms_wheels_and_ours_works_without_the_chec
     [ours], target = (tmp_path / "b/wheels").glob("rlmonitor-*.whl"), tmp_path / "site-packages"
     command = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile", f"--target={target}", ours]
     subprocess.run(command, env={**os.environ, **pip}, check=True)
-    probe = "from rlmonitor.stack.configs import prometheus as p; print(p.__file__, *sorted(p.rule_files()), sep='|')"
+    probe = "from rlmonitor.stack.configs import assets as a; print(a.__file__, *a.asset_files(''), sep='|')"
     said = subprocess.check_output([sys.executable, "-c", probe], env={"PYTHONPATH": str(target)}, cwd=tmp_path)
-    source, *rules = said.decode().strip().split("|")
+    source, *names = said.decode().strip().split("|")
     assert Path(source).is_relative_to(target)
-    assert rules == sorted(path.name for path in ASSETS.glob("rules/*.yml"))
+    assert set(names) == set(asset_files(""))
     assert (target / "bin/rlmonitor").exists()
 
 

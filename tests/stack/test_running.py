@@ -1,4 +1,4 @@
-"""One running stack, with much configured, seen from all sides."""
+"""One running stack, on IPv6 and with much configured, seen from all sides."""
 
 from contextlib import suppress
 from types import SimpleNamespace
@@ -7,7 +7,7 @@ import httpx
 import psutil
 import pytest
 
-from rlmonitor.stack.configs.wiring import ASSETS
+from rlmonitor.stack.configs.assets import ASSETS
 from tests.stack.stand_ins import configure, web_server
 from tests.support.jobs import Script
 from tests.support.stack import Stack
@@ -22,7 +22,11 @@ def world(tmp_path_factory):
     home = folder / "a home [1] $x"
     with web_server(PAGES) as site:
         stack = {
-            "exporters": {"node": [site.address], "dcgm": [site.address], "npu": [f"{site.url}/npu"]},
+            "exporters": {
+                "node": [site.address, f"{site.url}/nothing"],
+                "dcgm": [site.address],
+                "npu": [f"{site.url}/npu"],
+            },
             "prometheus": {
                 "retention": "7d",
                 "retention_size": "1GB",
@@ -36,14 +40,14 @@ def world(tmp_path_factory):
         }
         configure(home, stack=stack)
         (home / "site.yml").write_text("groups: [{name: site, rules: [{alert: SiteRule, expr: vector(1)}]}]")
-        with Stack(home) as started:
+        with Stack(home, host="::1") as started:
             source = f"""
                 rlmonitor.init("p", "r")
                 rlmonitor.log({{"critic/score/mean": 0.41}}, step=3)
                 rlmonitor.add_target("{site.url}/engine", job="vllm", replica="0")
                 wait_for("end")
             """
-            job = Script(folder, source, {**started.job_environment, "RLMONITOR_HOME": str(folder / "job")})
+            job = Script(folder, source, (), {**started.job_environment, "RLMONITOR_HOME": str(folder / "job")})
             yield SimpleNamespace(stack=started, site=site, job=job, home=home)
             job.kill()
 
@@ -108,10 +112,12 @@ def test_status_says_where_the_passwords_are(world, cli):
         assert world.stack.password(program) not in said
 
 
-def test_doctor_finds_it_sound(world, cli):
+def test_doctor_names_only_the_exporter_that_fails(world, cli):
     world.stack.wait_for("count(up == 1) == 7")
+    world.stack.wait_for("up == 0")
     said = cli("doctor", RLMONITOR_HOME=str(world.home))
-    assert "7 of 7 targets answer" in said
+    assert "of 8 targets answer" in said
+    assert f"can't scrape {world.site.url}/nothing" in said
     assert "takes the token" in said
     assert "only this machine can reach it" in said
     assert f"ready at {world.stack.address('alertmanager')}" in said

@@ -157,11 +157,6 @@ def test_host_opens_the_server_but_not_prometheus_or_alertmanager(home):
     assert "127.0.0.2:8642" in (home / "stack/config/prometheus.yml").read_text()
 
 
-def test_a_server_on_ipv6_is_scraped(home):
-    with Stack(home, host="::1") as stack:
-        stack.wait_for('up{job="rlmonitor"} == 1')
-
-
 def test_another_prometheus_on_our_port_is_not_taken_for_ours():
     with web_server({"/-/ready": b"Ready."}) as other:
         assert not health.is_ready(Home(), PROMETHEUS, other.url)

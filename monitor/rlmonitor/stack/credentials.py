@@ -35,7 +35,8 @@ def basic_auth(program: Program, secrets: PurePath) -> dict[str, object]:
 
 
 def bearer_auth(secrets: PurePath) -> dict[str, object]:
-    return {"authorization": {"credentials_file": str(secrets / TOKEN_FILE)}}
+    """Bearer is the documented default, but the HTTP discovery of Prometheus 2.42 does not fill it in."""
+    return {"authorization": {"type": "Bearer", "credentials_file": str(secrets / TOKEN_FILE)}}
 
 
 def write_secrets(home: Home, folder: Path) -> None:

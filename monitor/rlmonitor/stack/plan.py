@@ -11,7 +11,8 @@ from rlmonitor.settings.model import Settings
 from rlmonitor.stack import credentials
 from rlmonitor.stack.configs import grafana
 from rlmonitor.stack.configs.alertmanager import alertmanager_config
-from rlmonitor.stack.configs.prometheus import prometheus_config, rule_files
+from rlmonitor.stack.configs.assets import asset_files
+from rlmonitor.stack.configs.prometheus import prometheus_config
 from rlmonitor.stack.configs.wiring import Wiring
 from rlmonitor.stack.files import write_private
 from rlmonitor.stack.ports import reserve_port
@@ -94,12 +95,8 @@ class _Setup:
             "alertmanager.yml": alertmanager_config(self._stack, wiring),
             "grafana.ini": grafana.grafana_ini(self._stack, wiring),
         }
-        folders = {
-            "rules": rule_files(),
-            "provisioning": grafana.provisioning(self._stack, wiring),
-            "dashboards": grafana.dashboards(self._settings.public_url or self._server_url),
-        }
-        files |= {f"{folder}/{name}": text for folder, inside in folders.items() for name, text in inside.items()}
+        files |= {f"provisioning/{name}": text for name, text in grafana.provisioning(self._stack, wiring).items()}
+        files |= asset_files(self._settings.public_url or self._server_url)
         credentials.write_secrets(self._home, self._secrets)
         write_private(self._configs, files)
 

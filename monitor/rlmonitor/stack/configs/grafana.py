@@ -1,9 +1,7 @@
 """Grafana's settings, provisioning and dashboards."""
 
-import json
-
 from rlmonitor.settings.stack import StackSettings
-from rlmonitor.stack.configs.wiring import ASSETS, Wiring
+from rlmonitor.stack.configs.wiring import Wiring
 from rlmonitor.stack.credentials import USER, password_file
 from rlmonitor.stack.files import HEADER, as_yaml
 from rlmonitor.stack.programs import GRAFANA, PROMETHEUS
@@ -11,7 +9,6 @@ from rlmonitor.stack.programs import GRAFANA, PROMETHEUS
 # Provisioning takes its secrets from these. `$__file{}` would not do: a `$` in the file gets expanded too.
 TOKEN_VARIABLE = "RLMONITOR_TOKEN"
 PASSWORD_VARIABLE = "PROMETHEUS_PASSWORD"
-_LINK_PLACEHOLDER = "http://127.0.0.1:8642"
 
 
 def grafana_ini(stack: StackSettings, wiring: Wiring) -> str:
@@ -35,6 +32,7 @@ def grafana_ini(stack: StackSettings, wiring: Wiring) -> str:
             "public_key_retrieval_disabled": "true",
         },
         "dashboards": {"min_refresh_interval": f"{min(5, stack.scrape_seconds)}s"},
+        "feature_toggles": {"prometheusSpecialCharsInLabelValues": "true"},  # escapes quotes in a run's name
         "log": {"mode": "console"},
     }
     if stack.grafana.public_url:
@@ -79,13 +77,4 @@ def provisioning(stack: StackSettings, wiring: Wiring) -> dict[str, str]:
     return {
         "datasources/rlmonitor.yml": as_yaml({"apiVersion": 1, "datasources": datasources}),
         "dashboards/rlmonitor.yml": as_yaml({"apiVersion": 1, "providers": [provider]}),
-    }
-
-
-def dashboards(server_url: str) -> dict[str, str]:
-    """By file name, with links that lead to `server_url`."""
-    link = json.dumps(server_url.rstrip("/"))[1:-1]
-    return {
-        path.name: path.read_text(encoding="utf-8").replace(_LINK_PLACEHOLDER, link)
-        for path in ASSETS.glob("dashboards/*.json")
     }

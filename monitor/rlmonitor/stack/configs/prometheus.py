@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from rlmonitor.schema.targets import parse_address
 from rlmonitor.settings.stack import StackSettings
-from rlmonitor.stack.configs.wiring import ASSETS, Wiring
+from rlmonitor.stack.configs.wiring import Wiring
 from rlmonitor.stack.credentials import basic_auth, bearer_auth
 from rlmonitor.stack.files import as_yaml
 from rlmonitor.stack.programs import ALERTMANAGER, PROMETHEUS, Program
@@ -44,10 +44,6 @@ def prometheus_config(stack: StackSettings, wiring: Wiring) -> str:
             "remote_write": own.remote_write,
         }
     )
-
-
-def rule_files() -> dict[str, str]:
-    return {path.name: path.read_text(encoding="utf-8") for path in ASSETS.glob("rules/*.yml")}
 
 
 def _exporter_job(job: str, addresses: tuple[str, ...]) -> dict[str, object]:
