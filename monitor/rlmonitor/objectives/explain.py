@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from copy import copy, deepcopy
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +19,7 @@ from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.rollouts import Rollout
 
 Branch = Literal["unclipped", "clipped", "dual_clip"]
+_formula = lru_cache(maxsize=1024)(Formula)
 _VERDICTS = {
     "unclipped": "The unclipped branch won, so the gradient flows through this token.",
     "clipped": "The clipped branch won: the ratio has moved far enough, and this term has no gradient.",
@@ -86,7 +89,13 @@ def explain(
 
     For a rollout with no tokens, token 0 gives the cards up to the advantage.
     """
-    working = Working(group, member, algorithm.parameters, ratio, recorded)
+    return explain_at(Working(group, member, algorithm.parameters, ratio, recorded), token, algorithm, batch)
+
+
+def explain_at(shared: Working, token: int, algorithm: Algorithm, batch: BatchSize | None) -> Explanation:
+    """For many tokens of one rollout, whose working is then done once."""
+    working = copy(shared)
+    working.notes = deepcopy(shared.notes)  # each token adds its own
     if not 0 <= token < max(working.rollout.token_count, 1):
         raise BadInput(f"the rollout has {working.rollout.token_count} stored tokens, and none is number {token}")
     situation = situation_at(working, token)
@@ -97,7 +106,7 @@ def explain(
 
     shown = {}
     for spec in {spec.id: spec for spec in (*library().cards, *algorithm.cards)}.values():
-        lines = [Formula(line.formula) for line in spec.lines if holds(line.when, algorithm.parameters, situation)]
+        lines = [_formula(line.formula) for line in spec.lines if holds(line.when, algorithm.parameters, situation)]
         if lines and holds(spec.when, algorithm.parameters, situation):
             shown[spec.id] = (spec, lines)
     givers = {formula.term: card for card, (_, lines) in reversed(shown.items()) for formula in lines}

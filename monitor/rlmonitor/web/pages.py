@@ -16,8 +16,13 @@ class Page:
 PAGES = [
     Page("", "Runs", "pages/runs.js", "menu"),
     Page("compare", "Compare", "pages/compare.js", "menu"),
+    Page("lab", "Reward lab", "pages/lab.js", "menu"),
     Page("runbooks", "Runbooks", "pages/runbooks.js", "menu"),
     Page("run", "Overview", "pages/run.js", "tab"),
+    Page("rollouts", "Rollouts", "pages/rollouts.js", "tab"),
     Page("timeline", "Timeline", "pages/timeline.js", "tab"),
     Page("alert", "Alert", "pages/alert.js", "run"),
+    Page("rollout", "Rollout", "pages/rollout.js", "run"),
+    Page("group", "Group", "pages/group.js", "run"),
+    Page("prompt", "Prompt", "pages/prompt.js", "run"),
 ]

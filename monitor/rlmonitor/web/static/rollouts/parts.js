@@ -1,0 +1,108 @@
+// The small pieces that every view of a rollout shares.
+import { link } from "../lib/api.js";
+import { badge, h } from "../lib/dom.js";
+import { count, number } from "../lib/format.js";
+
+const REASONS = { best: "best", worst: "worst", longest: "longest", gap: "largest gap", random: "random" };
+
+/** Anything from a rollout goes through this: `h` would take an object for attributes. */
+export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2) ?? "");
+
+export const isNumber = (value) => typeof value === "number";
+export const mean = (values) => (values.some(isNumber) ? values.filter(isNumber).reduce((sum, each) => sum + each) / values.filter(isNumber).length : null);
+export const byReward = (rollouts) => rollouts.toSorted((one, other) => isNumber(other.reward) - isNumber(one.reward) || other.reward - one.reward || 0);
+
+export const note = (...content) => h("p.note", content);
+export const modelText = (text, nothing = "Empty") => (text ? h(".model-text", asText(text)) : h(".model-text.muted", nothing));
+export const labelled = (label, ...content) => h(".card.labelled", h("h3", label), content);
+export const promptCard = (prompt) => labelled("Prompt", modelText(prompt, "No prompt is stored."));
+
+export function signed(value, digits = 3) {
+  if (!isNumber(value)) return h("span.muted", number(value));
+  const shown = Math.abs(value) < 1e-9 ? 0 : value;
+  return h(shown > 0 ? "span.above" : shown < 0 ? "span.below" : "span.muted", shown > 0 ? "+" : shown < 0 ? "−" : "", number(Math.abs(shown), digits));
+}
+
+/** A bar from a middle line, which `largest` fills. */
+export function signedBar(value, largest) {
+  const share = isNumber(value) && largest > 0 ? (50 * Math.abs(value)) / largest : 0;
+  return h("span.signed-bar", h(value < 0 ? "i.below" : "i.above", { style: { width: `${share}%`, left: `${value < 0 ? 50 - share : 50}%` } }));
+}
+
+export function flags({ validation, finish_reason, cut, redacted }) {
+  return [
+    validation && badge("plain", "validation"),
+    finish_reason === "length" && badge("warning", "truncated"),
+    cut && badge("plain", "shortened"),
+    redacted && badge("plain", "redacted"),
+  ].filter(Boolean);
+}
+
+export const keptAs = (rollout) => (rollout.kept ?? []).map((reason) => REASONS[reason]).filter(Boolean).join(", ");
+
+/** Null if every rollout was kept. With `rollout`, it says why that one's group was. */
+export function sampleNote(kept, made, rollout) {
+  const why = rollout && keptAs(rollout) ? `This group was kept as: ${keptAs(rollout)}.` : "The sample favours extremes, so it is not typical of the run. The charts count every rollout.";
+  return kept < made ? h("p.note.sample", h("b", "A sample: "), `${count(kept)} of ${count(made)} rollouts were kept. `, why) : null;
+}
+
+/** Rollouts with the same `keyOf`, in their order. */
+export const gathered = (rollouts, keyOf) => [...Map.groupBy(rollouts, keyOf).values()];
+export const groupKey = ({ id, step, validation, group, prompt_id }) => JSON.stringify([step, validation, prompt_id, group ?? id]);
+
+/** `open` is the attributes of the link to the rollout. */
+export function responseCard(rollout, open, title = `Rollout ${rollout.id}`) {
+  const components = Object.entries(rollout.rewards ?? {}).map(([name, value]) => h("span", `${name} `, h("b", number(value, 3))));
+  return h("article.card.response",
+    h("header", h("a", open, title), flags(rollout),
+      h("span.figure", "reward ", h("b", number(rollout.reward, 3))),
+      rollout.advantage != null && h("span.figure", "advantage ", h("b", signed(rollout.advantage)))),
+    modelText(rollout.response),
+    h("footer", components, rollout.length != null && h("span.length", `${count(rollout.length)} tokens`)));
+}
+
+export const toRollout = (run, { id }) => ({ href: link("rollout", { run, id }) });
+
+/** A page's heading, and the other views of the same rollout. */
+export function viewsOf(run, rollout, current, title) {
+  const { id, step, prompt_id } = rollout;
+  const views = [
+    ["Rollout", link("rollout", { run, id })],
+    ["Group", link("group", { run, id })],
+    ["Prompt across training", rollout.prompt && link("prompt", { run, prompt_id })],
+    ["Reward lab", link("lab", { run, id })],
+  ].filter(([label, href]) => href && label !== current);
+  return h(".section-head", h("h2", h("a", { href: link("rollouts", { run, step }) }, `Step ${count(step)}`), h("span.muted", " / "), title), flags(rollout),
+    h(".controls", views.map(([label, href]) => h("a.button", { href }, label))));
+}
+
+/** Earlier and later pages of a list. */
+export function pager({ offset, size, shown, total, exact = true }, onTurn) {
+  const range = `${count(offset + 1)}–${count(offset + shown)} of ${exact ? "" : "about "}${count(total)}`;
+  return h(".controls.pager", h("span.muted", range),
+    h("button", { disabled: offset === 0, onclick: () => onTurn(Math.max(0, offset - size)) }, "Previous"),
+    h("button", { disabled: shown < size || (exact && offset + size >= total), onclick: () => onTurn(offset + size) }, "Next"));
+}
+
+/** Wraps `work`, so that one call runs at a time, and the calls made meanwhile become one. */
+export function oneAtATime(work) {
+  let busy = false, again = false;
+  return async () => {
+    if (busy) return void (again = true);
+    busy = true;
+    try {
+      do {
+        again = false;
+        await work();
+      } while (again);
+    } finally {
+      busy = false;
+    }
+  };
+}
+
+/** The message of a request that the server refused. Any other failure is thrown on. */
+export function refusal(error) {
+  if (![400, 404, 413, 422].includes(error.status)) throw error;
+  return `${error.message[0].toUpperCase()}${error.message.slice(1)}.`;
+}
