@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rlmonitor.client import guard, ray_state
 from rlmonitor.client.sender import Sender
-from rlmonitor.schema.records import End, Job, Start
+from rlmonitor.schema.records import End, Heartbeat, Job, Start
 from rlmonitor.schema.wire import Priority
 
 _POLL_SECONDS = 0.02
@@ -24,7 +24,8 @@ def begin(sender: Sender, job: Job, start: Start) -> None:
             sender.route.join(founded, founder=job.rank < founded.rank)
             sender.describe_as(leader=job.rank < founded.rank)
     if sender.packer.process.leader:
-        sender.outbox.add(sender.packer.parcel(Priority.LIFECYCLE, start=start))
+        present = Heartbeat(time_ns=sender.clock.now_ns())
+        sender.outbox.add(sender.packer.parcel(Priority.LIFECYCLE, start=start, heartbeat=present))
 
 
 def hand_over(sender: Sender, deadline: float) -> None:

@@ -26,6 +26,7 @@ _UNHEARD_HEARTBEAT_SECONDS = 10  # while nobody takes them
 _EAGER_SECONDS = 30  # how long a new sender looks for its collector often
 _ACTOR_PATIENCE_SECONDS = 10
 _RENEW_SECONDS = 60
+_CLOCK_SECONDS = 2  # how long the first records wait to be put on the server's clock
 _LAST_ROLLOUTS_SECONDS = 5
 
 
@@ -42,6 +43,7 @@ class Sender:
         self._renewed = time.monotonic()
         self._eager_until = self._renewed + _EAGER_SECONDS
         self._beat = -math.inf
+        self._clock_due = self._renewed + _CLOCK_SECONDS
         self._stack_request = 0
         self._thread = threading.Thread(target=self._run, name="rlmonitor-sender", daemon=True)
 
@@ -81,7 +83,9 @@ class Sender:
             self.describe_as(node=self.route.node)
         if receipt is None:
             return None
-        self.clock.follow(receipt.clock_ns, asked_ns)
+        if receipt.clock_ns is not None:
+            self.clock.follow(receipt.clock_ns, asked_ns)
+            self._clock_due = 0.0
         for note in receipt.notes:
             guard.warn_once(note.kind, note.text) if note.kind else guard.tell(note.text)
         if receipt.stack_request > self._stack_request:
@@ -103,11 +107,15 @@ class Sender:
         while not self._stopped:
             done = None
             try:
-                if self._errands.empty():
-                    self._cycle()
-                else:
+                if not self._errands.empty():
                     errand, done = self._errands.get()
+                    BUFFER.wake.clear()
                     errand()
+                elif time.monotonic() < self._clock_due and not BUFFER.wake.is_set():
+                    self.flush()
+                    BUFFER.wake.wait(0.05 if self._clock_due else 0)
+                else:
+                    self._cycle()
             except Exception as error:
                 guard.contain_in_background(error, "sending")
                 time.sleep(0 if done else 1)

@@ -17,13 +17,12 @@ from rlmonitor.collector.uploader import Uploader
 from rlmonitor.collector.watch import Watch
 from rlmonitor.hardware.feed import HardwareFeed, Source
 from rlmonitor.hardware.sampler import Deliver, Sampler
-from rlmonitor.schema.errors import ServerUnavailable, WrongToken
+from rlmonitor.schema.errors import ServerUnavailable
 from rlmonitor.schema.records import Batch, Job, Process, ProcessReport
 from rlmonitor.schema.wire import Downlink, Parcel, Priority, pack
 
 Inspector = Callable[[Sequence[Process], bool], list[ProcessReport]]
 _TIDY_SECONDS = 5
-_FIRST_CONTACT_SECONDS = 3  # a server that has never answered is probably not there
 
 
 class Collector:
@@ -72,22 +71,18 @@ class Collector:
             elif self._hardware is not None and not self._sampling:
                 self._sampling = _start(self._hardware.run, "hardware")
             notes = [self._notes.popleft() for _ in range(len(self._notes))] if greeting.leader else []
-            error = self._uploader.error
+            uploader = self._uploader
             return Receipt(
                 job=self._job,
                 interval=self._roster.interval(greeting),
-                clock_ns=self._uploader.clock.now_ns(),
+                clock_ns=uploader.clock.now_ns() if uploader.reached or uploader.error else None,
                 last_call=self._roster.last_call,
                 stack_request=self._stack_request,
                 notes=notes,
                 senders_awaited=self._roster.awaited() if greeting.ending_run else 0,
                 stored=not self._spool,
-                trouble=str(error or ""),
-                patience=0
-                if isinstance(error, WrongToken)
-                else math.inf
-                if self._uploader.reached
-                else _FIRST_CONTACT_SECONDS,
+                trouble=str(uploader.error or ""),
+                patience=uploader.patience(),
                 spools=str(self._destination.spools),
             )
 

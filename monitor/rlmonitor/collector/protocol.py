@@ -39,7 +39,7 @@ class Receipt:
 
     job: Job
     interval: float  # seconds until the sender's next flush
-    clock_ns: int
+    clock_ns: int | None  # the server's time, or the collector's if it has none. None until it has asked
     last_call: bool  # the run is ending: flush once more, now
     stack_request: int  # rises each time the server wants stacks
     notes: list[Note]

@@ -1,5 +1,6 @@
 """Empties a job's spool into the server, and keeps trying while the server is away."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from rlmonitor.schema.records import Job
 
 _PAUSE_SECONDS = 0.2  # between requests, so that many senders share one
 _RETRY_SECONDS = 1
+_FIRST_CONTACT_SECONDS = 3  # a server that has never answered is probably not there
 _REPORT_AFTER_SECONDS = 10  # a restart of the server is not worth a line in the trainer's log
 
 
@@ -49,6 +51,12 @@ class Uploader:
         stored = self._connection.upload(self._job, payloads, backlog=backlog)
         self.clock.follow(stored.time_ns, asked_ns)
         self.reached = True
+
+    def patience(self) -> float:
+        """For how many seconds the present failure is worth waiting out, at the end of a run."""
+        if isinstance(self.error, WrongToken):
+            return 0
+        return math.inf if self.reached else _FIRST_CONTACT_SECONDS
 
     def pause(self, behind: bool) -> None:
         """Waits for the time of the next request."""
