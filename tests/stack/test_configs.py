@@ -11,7 +11,8 @@ from rlmonitor.settings.home import Home
 from rlmonitor.settings.load import load_settings
 from rlmonitor.stack import health
 from rlmonitor.stack.children import Children
-from rlmonitor.stack.configs.assets import ASSETS, asset_files
+from rlmonitor.stack.configs.assets import asset_files
+from rlmonitor.stack.configs.wiring import ASSETS
 from rlmonitor.stack.plan import prepare
 from rlmonitor.stack.programs import ALERTMANAGER, GRAFANA, find_binary
 from tests.stack.stand_ins import configure, web_server

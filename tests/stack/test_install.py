@@ -19,7 +19,8 @@ from hypothesis import strategies as st
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.settings.load import override
 from rlmonitor.settings.stack import StackSettings
-from rlmonitor.stack.configs.assets import ASSETS, asset_files
+from rlmonitor.stack.configs.assets import asset_files
+from rlmonitor.stack.configs.wiring import ASSETS
 from rlmonitor.stack.installer.releases import choose_release
 from rlmonitor.stack.installer.unpack import unpack
 from rlmonitor.stack.programs import GRAFANA, PROGRAMS, PROMETHEUS, this_platform

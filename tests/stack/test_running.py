@@ -7,7 +7,7 @@ import httpx
 import psutil
 import pytest
 
-from rlmonitor.stack.configs.assets import ASSETS
+from rlmonitor.stack.configs.wiring import ASSETS
 from tests.stack.stand_ins import configure, web_server
 from tests.support.jobs import Script
 from tests.support.stack import Stack

@@ -1,9 +1,9 @@
 """The dashboards and rules that ship in the package."""
 
-from pathlib import Path
 from urllib.parse import quote
 
-ASSETS = Path(__file__).parent.parent / "assets"
+from rlmonitor.stack.configs.wiring import ASSETS
+
 _LINK_PLACEHOLDER = "http://127.0.0.1:8642"
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from rlmonitor.stack.programs import Program
+
+ASSETS = Path(__file__).parent.parent / "assets"
 
 
 @dataclass(frozen=True, kw_only=True)
