@@ -1,5 +1,6 @@
 """What the analyses return. Each result holds all that a page needs, and its size does not grow with the traces'."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -113,6 +114,9 @@ class Timeline(Result, kw_only=True, tag="timeline"):
     stragglers: list[Straggler]
     gaps: list[Gap]
 
+    def workers(self) -> Sequence[Worker]:
+        return self.captures
+
 
 class Curve(Struct):
     """Each value holds until the next time. The points kept include every slice's highest and lowest."""
@@ -159,6 +163,9 @@ class Memory(Result, kw_only=True, tag="memory"):
     kind = "memory"
     devices: list[DeviceMemory]
 
+    def workers(self) -> Sequence[Worker]:
+        return self.devices
+
 
 class HotExpert(Struct):
     layer: int
@@ -183,6 +190,9 @@ class Experts(Result, kw_only=True, tag="experts"):
     encoding: Encoding
     ambiguous: bool
     heatmaps: list[Heatmap]
+
+    def workers(self) -> Sequence[Worker]:
+        return self.heatmaps
 
 
 class CheckedFile(Struct):

@@ -21,6 +21,7 @@ PAGES = [
     Page("run", "Overview", "pages/run.js", "tab"),
     Page("rollouts", "Rollouts", "pages/rollouts.js", "tab"),
     Page("timeline", "Timeline", "pages/timeline.js", "tab"),
+    Page("profiles", "Profiles", "pages/profiles.js", "tab"),
     Page("alert", "Alert", "pages/alert.js", "run"),
     Page("rollout", "Rollout", "pages/rollout.js", "run"),
     Page("group", "Group", "pages/group.js", "run"),

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, BinaryIO
+from urllib.parse import urlencode
 
 import typer
 
@@ -23,6 +25,7 @@ command = typer.Typer(
 )
 
 LARGEST_RANGE = 10**6
+PROFILES_PATH = "/api/v1/profiles"
 
 
 class GroupList(str, Enum):
@@ -32,8 +35,9 @@ class GroupList(str, Enum):
 
 PathArgument = Annotated[Path, typer.Argument(help="A file, or a folder to search.", show_default=False)]
 Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Also write NAME.json, NAME.png, or NAME.trace.json for Perfetto.")
+    Path | None, typer.Option("--output", "-o", help="Also write NAME.html, .json, .png, or .trace.json for Perfetto.")
 ]
+Run = Annotated[str | None, typer.Option(metavar="PROJECT/NAME", help="Attach the result to this run on the server.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 Roles = Annotated[list[str] | None, typer.Option("--role", help="Only roles with these words, such as actor,ref.")]
 Ranks = Annotated[list[str] | None, typer.Option("--rank", help="Only these ranks, such as 0,4-7.")]
@@ -48,6 +52,7 @@ Ray = Annotated[
 def timeline(
     path: PathArgument,
     output: Output = None,
+    run: Run = None,
     as_json: AsJson = False,
     role: Roles = None,
     rank: Ranks = None,
@@ -59,13 +64,14 @@ def timeline(
     from rlmonitor.profiles.timeline import analyse_timeline
 
     selection = _selection(role, rank, step)
-    _run("timeline", lambda runner: analyse_timeline(path, selection, runner), output, as_json, jobs, ray)
+    _run("timeline", path, partial(analyse_timeline, path, selection), output, run, as_json, jobs, ray)
 
 
 @command.command()
 def memory(
     path: PathArgument,
     output: Output = None,
+    run: Run = None,
     as_json: AsJson = False,
     role: Roles = None,
     rank: Ranks = None,
@@ -78,13 +84,14 @@ def memory(
     from rlmonitor.profiles.memory import analyse_memory
 
     selection = _selection(role, rank, step)
-    _run("memory", lambda runner: analyse_memory(path, selection, runner, blocks=blocks), output, as_json, jobs, ray)
+    _run("memory", path, partial(analyse_memory, path, selection, blocks=blocks), output, run, as_json, jobs, ray)
 
 
 @command.command()
 def experts(
     path: PathArgument,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write NAME.json or NAME.png.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write NAME.html, .json or .png.")] = None,
+    run: Run = None,
     as_json: AsJson = False,
     role: Roles = None,
     rank: Ranks = None,
@@ -99,11 +106,8 @@ def experts(
 
     selection = _selection(role, rank, step)
     encoding: Encoding | None = group_list.value if group_list else None
-
-    def analyse(runner: "Runner") -> "Result":
-        return analyse_experts(path, selection, runner, encoding=encoding, layers=layers)
-
-    _run("experts", analyse, output, as_json, jobs, ray)
+    analyse = partial(analyse_experts, path, selection, encoding=encoding, layers=layers)
+    _run("experts", path, analyse, output, run, as_json, jobs, ray)
 
 
 @command.command()
@@ -111,7 +115,7 @@ def check(path: PathArgument, as_json: AsJson = False, jobs: Jobs = None, ray: R
     """What each file holds, and what is missing or damaged."""
     from rlmonitor.profiles.check import check_profiles
 
-    _run("check", lambda runner: check_profiles(path, runner), None, as_json, jobs, ray)
+    _run("check", path, partial(check_profiles, path), None, None, as_json, jobs, ray)
 
 
 def _selection(roles: list[str] | None, ranks: list[str] | None, steps: list[str] | None) -> "Selection":
@@ -137,8 +141,10 @@ def _numbers(flag: str, options: list[str] | None) -> frozenset[int]:
 
 def _run(
     kind: str,
+    path: Path,
     analyse: Callable[["Runner"], "Result"],
     output: Path | None,
+    run: str | None,
     as_json: bool,
     jobs: int | None,
     ray: str | None,
@@ -147,7 +153,8 @@ def _run(
     from rlmonitor.profiles.writers import plain_json, writer_for
     from rlmonitor.schema.wording import printable
 
-    write = writer_for(kind, output) if output else None
+    write = writer_for(kind, output, {".html": partial(_write_html, path)}) if output else None
+    attach = None if run is None else _attacher(run, path)
     with _progress() as progress:
         result = analyse(Runner(jobs, ray, progress))
     if write:
@@ -160,7 +167,33 @@ def _run(
     skipped = [f"skipped {file.path}: {file.reason}" for file in result.skipped if kind != "check"]
     for line in [*result.notes, *skipped, *([f"wrote {output}"] if output else [])]:
         print(printable(line), file=sys.stderr)
+    if attach:
+        attach(result)
     raise typer.Exit(1 if result.skipped else 0)
+
+
+def _write_html(path: Path, result: "Result", file: BinaryIO) -> None:
+    from rlmonitor.profiles.sharing import shareable
+    from rlmonitor.web.profile_report import render_profile
+
+    file.write(render_profile(shareable(result, path)).encode())
+
+
+def _attacher(run: str, path: Path) -> Callable[["Result"], None]:
+    """Refuses an unknown run now, rather than after the files have been read."""
+    from rlmonitor.cli.connect import connect
+    from rlmonitor.profiles.sharing import attachment, shareable
+
+    server = connect()
+    server.get_json(PROFILES_PATH, run=run)
+
+    def attach(result: "Result") -> None:
+        entry = server.send_json("POST", PROFILES_PATH, attachment(shareable(result, path)), run=run)
+        print(
+            f"attached: {server.url}/profiles?{urlencode({'run': run, 'id': entry['id']}, safe='/')}", file=sys.stderr
+        )
+
+    return attach
 
 
 def _print_tables(result: "Result") -> None:

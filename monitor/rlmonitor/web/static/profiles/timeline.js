@@ -1,0 +1,103 @@
+// A timeline profile: every role and rank on one clock, and where the devices' time went.
+import { numberParameter, parameter, remember } from "../lib/api.js";
+import { choice, facts, fill, h, searchBox, section } from "../lib/dom.js";
+import { count, counted, moment, percent } from "../lib/format.js";
+import { captureSource, CaptureTimeline, laneName, PARTS, rangeOf } from "./lanes.js";
+import { action, bar, clipped, hint, legend, longTable, micros, nanos, select, sum, titleOf } from "./parts.js";
+
+const LEVELS = { 1: "Outermost", 3: "3 levels", Infinity: "All stages" };
+const KERNEL_NOISE = /^void |\(anonymous namespace\)::|at::native::/g;
+
+const deviceTime = (timed) => sum(PARTS, ({ key }) => timed[key]);
+const split = (timed) => (deviceTime(timed) ? bar(PARTS.map(({ key, color }) => [timed[key] / deviceTime(timed), color])) : hint("No device activity"));
+const withShare = (us, whole) => (whole ? [micros(us), h("span.share", percent(us / whole))] : "–");
+
+function summary({ origin_ns, result: { captures, end_ns } }) {
+  const whole = sum(captures, deviceTime);
+  const shares = PARTS.map(({ key, label }) => [label, whole ? percent(sum(captures, (capture) => capture[key]) / whole) : null]);
+  const began = captures.some(({ clock }) => clock === "epoch") ? moment(origin_ns) : null;
+  return facts([["Captures", count(captures.length)], ["Began", began], ["Length", nanos(end_ns)], ...shares]);
+}
+
+function lanesView(result) {
+  const [from, to] = ["from", "to"].map(numberParameter), levels = Object.hasOwn(LEVELS, parameter("levels")) ? parameter("levels") : "3";
+  const zoomTo = ([start, end]) => timeline.show([start - (end - start) * 0.02 - 0.001, end + (end - start) * 0.02 + 0.001]);
+  const timeline = new CaptureTimeline(captureSource(result, Number(levels)), {
+    range: from !== null && to > from ? [from, to] : null,
+    search: parameter("lanes") ?? "",
+    onRange: (range) => remember({ from: range?.[0], to: range?.[1] }),
+    onStep(time) {
+      const step = timeline.view.steps.find(([, start, end]) => time >= start && time <= end);
+      if (step) zoomTo(step.slice(1));
+    },
+  });
+  timeline.unfolded = new Set(result.captures.map(laneName));
+  timeline.load();
+  const setLevels = (chosen) => {
+    remember({ levels: chosen });
+    timeline.source = captureSource(result, Number(chosen));
+    timeline.load();
+  };
+  const laneBox = searchBox("Filter lanes", timeline.search, (text) => (remember({ lanes: text }), timeline.filter(text)));
+  const zoom = (label, name, onclick) => h("button", { "aria-label": name, onclick }, label);
+  const controls = h(".controls", result.captures.some(({ stages }) => stages.some(({ depth }) => depth)) && choice(LEVELS, levels, setLevels),
+    zoom("−", "Zoom out", () => timeline.adjust(2)), zoom("+", "Zoom in", () => timeline.adjust(0.5)), zoom("All", "Whole profile", () => timeline.show(null)));
+  const omitted = sum(result.captures, (capture) => capture.stages_omitted);
+  const caption = h(".caption", result.captures.some(({ track }) => track) && legend(PARTS), omitted > 0 && hint(`Left out: ${counted(omitted, "short stage")}`),
+    h("span.muted.hint", "Drag to zoom · Shift-drag to pan · Ctrl-wheel or W A S D"));
+  const element = h(".timeline-page", h(".section-head", laneBox, controls), timeline.element, caption);
+  const reveal = (timed) => {
+    timeline.search = laneBox.value = "";
+    remember({ lanes: null });
+    zoomTo(rangeOf(timed));
+    element.scrollIntoView({ block: "nearest" });
+  };
+  return { element, reveal };
+}
+
+function capturesView({ captures }, reveal) {
+  const row = (capture) => [clipped(capture.path, action(titleOf(capture), () => reveal(capture))), nanos(capture.start_ns), nanos(capture.end_ns - capture.start_ns), split(capture),
+    ...PARTS.map(({ key }) => withShare(capture[key], capture.device_us)), capture.device_us ? micros(capture.overlapped_us) : "–"];
+  const headings = ["Capture", ">Start", ">Length", "Device time", ...PARTS.map(({ label }) => `>${label}`), ">Overlapped"];
+  return section(["Where the time went", hint("Communication is the part that no computation overlaps, memory copies included")], h(".captures", longTable(headings, captures, row, 16)));
+}
+
+function stragglersView({ stragglers }, reveal) {
+  const row = (each) => [clipped(titleOf(each), action(titleOf(each), () => reveal(each))), clipped(each.stage), h("b.warning-text", micros(each.behind_us)), h("span.named", each.cause)];
+  return section(["Stragglers", hint("Behind the median of their peers")],
+    stragglers.length ? longTable(["Capture", "Stage", ">Behind", "Cause"], stragglers, row, 6) : h(".card.none", "No rank is behind its peers."));
+}
+
+function gapsView({ gaps }, reveal) {
+  const row = (gap) => [clipped(gap.before), clipped(gap.after), nanos(gap.start_ns), action(nanos(gap.end_ns - gap.start_ns), () => reveal(gap))];
+  return section(["Gaps", hint("When no rank was in a stage")],
+    gaps.length ? longTable(["From", "To", ">Start", ">Length"], gaps, row, 6) : h(".card.none", "There are no gaps between the stages."));
+}
+
+function stagesView(stages) {
+  const row = (stage) => [clipped(stage.name), count(stage.count), micros(stage.median_us), micros(stage.longest_us), split(stage)];
+  return section(["Stages", hint("The outermost, over all captures")], longTable(["Stage", ">Count", ">Median", ">Longest", "Device time"], stages, row));
+}
+
+function rangesView(ranges) {
+  const row = (range) => [clipped(range.name), count(range.count), micros(range.total_us)];
+  return ranges.length > 0 && section("Ranges inside the stages", longTable(["Range", ">Count", ">Time"], ranges, row));
+}
+
+function kernelsView(roles) {
+  const body = h("div");
+  const show = (place) => {
+    const { kernels, device_us } = roles[place];
+    const row = ({ name, count: calls, total_us }) => [clipped(name, h("code", name.replace(KERNEL_NOISE, ""))), count(calls), micros(total_us / calls),
+      withShare(total_us, device_us), bar([[total_us / kernels[0].total_us, "var(--muted)"]])];
+    return fill(body, longTable(["Kernel", ">Calls", ">Mean", ">Time", ""], kernels, row));
+  };
+  const roleChoice = roles.length > 1 && h(".controls", select("Role", roles.map(({ role }) => role), 0, show));
+  return roles.length > 0 && section(["Top kernels", hint("Shares are of the role's device time"), roleChoice], show(0));
+}
+
+export function timelineView(profile) {
+  const { result, stages, ranges, roles } = profile, { element, reveal } = lanesView(result);
+  return [summary(profile), element, capturesView(result, reveal), h(".pair", stragglersView(result, reveal), gapsView(result, reveal)),
+    kernelsView(roles), h(".pair", stagesView(stages), rangesView(ranges))];
+}
