@@ -31,6 +31,7 @@ QUERIES = {
     "a text in all, by reward": {"q": "the answer", "sort": "reward", "reward_min": 0.1},
     "one letter": {"q": "e"},
     "one rare character": {"q": "@"},
+    "two common letters that never meet": {"q": "7e"},
 }
 
 

@@ -114,8 +114,8 @@ def test_an_export_is_redacted_and_imports_as_it_was(server, tmp_path):
     tokens = {"tokens": ["a", "b"], "old_logprobs": [-0.25, -1.5], "rewards": {"format": 1}, "group": "g"}
     rows = [{"step": step, "prompt": f"use {secret}", "response": "ab", "reward": 1, **tokens} for step in (1, 1, 2)]
     run("import", write(tmp_path / "own.jsonl", rows), "--run", "p/own")
-    exported = server.http.get("/api/v1/rollouts/export", params={"run": "p/own"}).text
+    run("export", "p/own", "--rollouts", "-o", tmp_path / "exported.jsonl")
+    exported = (tmp_path / "exported.jsonl").read_text()
     assert secret not in exported and len(exported.splitlines()) == 3
-    (tmp_path / "exported.jsonl").write_text(exported)
     run("import", tmp_path / "exported.jsonl", "--run", "p/copy")
     assert server.get("rollouts", run="p/copy") == server.get("rollouts", run="p/own")

@@ -9,6 +9,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from rlmonitor.schema.errors import BadInput
+
 
 class Format(str, Enum):
     csv = "csv"
@@ -21,13 +23,18 @@ def command(
     output: Annotated[Path | None, Option("--output", "-o", help="Default: standard output.")] = None,
     format: Annotated[Format | None, Option(help="Default: by the output's ending, or else csv.")] = None,
     attempt: Annotated[int | None, Option(help="Only this attempt.")] = None,
+    rollouts: Annotated[bool, Option("--rollouts", help="Write the stored rollouts, as JSON Lines.")] = False,
 ) -> None:
     """Write a run's scalars, a row for each step, or with html its page as one file that opens offline."""
     from rlmonitor.cli.connect import connect
 
     by_ending = Format.__members__.get(output.suffix.lower().removeprefix(".")) if output else None
-    format = format or by_ending or Format.csv
-    if format is Format.html:
+    format = format or by_ending or (Format.jsonl if rollouts else Format.csv)
+    if rollouts and format is not Format.jsonl:
+        raise BadInput(f"--rollouts writes JSON Lines, not {format.value}")
+    if rollouts:
+        pieces = connect().download("/api/v1/rollouts/export", run=run, attempt=attempt)
+    elif format is Format.html:
         pieces = connect().download("/api/v1/report", run=run, attempt=attempt)
     else:
         pieces = connect().download("/api/v1/export", run=run, format=format.value, attempt=attempt)

@@ -96,7 +96,7 @@ def to_reply(located: Located, detail: Detail) -> dict[str, Any]:
     """A per-token number that is not finite, such as that of a redacted token, becomes null."""
     place, rollout = located._asdict(), located.rollout
     del place["rollout"]
-    reply = place | {"reward": None, "group": None} | to_record(rollout)
+    reply: dict[str, Any] = place | {"reward": None, "group": None} | to_record(rollout)
     for name in ("reward", "advantage"):
         if reply.get(name) is not None:
             reply[name] = json_number(reply[name])

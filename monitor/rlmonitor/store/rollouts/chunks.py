@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rlmonitor.store.rollouts.grams import Chunk, may_hold, probes_of, write_grams
+from rlmonitor.store.rollouts.grams import Chunk, may_hold, write_grams
 from rlmonitor.store.rollouts.rows import TEXT, searched_text
 
 COLUMNS = {
@@ -49,7 +49,6 @@ def read_column(database: Connection, name: str) -> NDArray[Any]:
 
 def rule_out(database: Connection, chosen: NDArray[np.bool_], text: str) -> None:
     """Clears, in `chosen`, most rollouts that lack the text, and none that has it."""
-    probes = probes_of(text.encode())
     for chunk in map(Chunk._make, database.execute("SELECT last, size, gram_bits FROM rollout_chunks").fetchall()):
         if (own := chosen[chunk.last - chunk.size : chunk.last]).any():
-            own &= may_hold(database, chunk, probes)
+            own &= may_hold(database, chunk, text.encode())

@@ -1,10 +1,11 @@
 """Rules out the rollouts of a chunk that can't hold a text.
 
 Each run of 3 or 5 bytes is hashed to a slice, which has a bit for each rollout: whether it has a run with that hash.
-A search reads only the slices of its own runs. They are stored a few to a row, in bands.
+Each single byte has a slice of its own. A search reads only the slices of its text, stored a few to a row, in bands.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -14,14 +15,15 @@ from numpy.typing import NDArray
 _WIDTHS = (5, 3)
 _MIXER = np.uint32(0x9E3779B1)
 _BAND_BYTES = 1000
-_PROBES = 12  # runs of one search
-_MOST_BITS = 22
+_PROBES = 10  # of each width, in one search
+_BYTES = 256
+_MOST_BITS = 21
 
 
 class Chunk(NamedTuple):
     last: int  # the id of its last rollout
     size: int
-    gram_bits: int  # it has 2 ** gram_bits slices
+    gram_bits: int  # it has 2 ** gram_bits slices for runs
 
     @property
     def slice_bytes(self) -> int:
@@ -32,16 +34,17 @@ class Chunk(NamedTuple):
         return max(1, _BAND_BYTES // self.slice_bytes)
 
     def band(self, number: int) -> int:
-        return (self.last << _MOST_BITS) + number
+        return (self.last << (_MOST_BITS + 1)) + number
 
 
 def write_grams(database: Connection, last: int, texts: Sequence[bytes]) -> Chunk:
     joined, size = b"".join(texts), len(texts)
-    chunk = Chunk(last, size, min(max(8, (2 * len(joined) // size).bit_length()), _MOST_BITS))
+    chunk = Chunk(last, size, min(max(8, (3 * len(joined) // size).bit_length()), _MOST_BITS))
     owners = np.repeat(np.arange(size, dtype=np.uint32), [len(text) for text in texts])
-    slices = np.zeros((1 << chunk.gram_bits, size), np.bool_)
+    slices = np.zeros((_BYTES + (1 << chunk.gram_bits), size), np.bool_)
+    slices[np.frombuffer(joined, np.uint8), owners] = True
     for hashes in _hashes(joined):
-        slices.reshape(-1)[(hashes >> (32 - chunk.gram_bits)) * np.uint32(size) + owners[: len(hashes)]] = True
+        slices[_BYTES:].reshape(-1)[(hashes >> (32 - chunk.gram_bits)) * np.uint32(size) + owners[: len(hashes)]] = True
     packed = np.packbits(slices, axis=1, bitorder="little")
     starts = range(0, len(packed), chunk.band_slices)
     bands = ((chunk.band(number), packed[at : at + chunk.band_slices].tobytes()) for number, at in enumerate(starts))
@@ -49,17 +52,20 @@ def write_grams(database: Connection, last: int, texts: Sequence[bytes]) -> Chun
     return chunk
 
 
-def probes_of(text: bytes) -> list[int]:
-    """Spread over the text, the longer runs first. There are none for one or two bytes."""
-    long, short = (hashes.tolist() for hashes in _hashes(text))
-    chosen = [long[at] for at in np.linspace(0, len(long) - 1, min(len(long), _PROBES), dtype=int)]
-    return list(dict.fromkeys([*chosen[::-1], *short]))[:_PROBES]
+@lru_cache(maxsize=64)
+def _slices_of(text: bytes, gram_bits: int) -> list[int]:
+    """Spread over the text, the longer runs first. A short text has too few runs, so its bytes count too."""
+    slices: list[int] = []
+    for hashes in _hashes(text):
+        spread = np.linspace(len(hashes) - 1, 0, min(len(hashes), _PROBES), dtype=int)
+        slices += (_BYTES + (hashes[spread] >> (32 - gram_bits))).tolist()
+    return list(dict.fromkeys([*slices, *text[: 2 * _PROBES - len(slices)]]))
 
 
-def may_hold(database: Connection, chunk: Chunk, probes: Sequence[int]) -> NDArray[np.bool_]:
+def may_hold(database: Connection, chunk: Chunk, text: bytes) -> NDArray[np.bool_]:
     width, band_slices, found = chunk.slice_bytes, chunk.band_slices, (1 << chunk.size) - 1
-    for probe in probes:
-        band, place = divmod(probe >> (32 - chunk.gram_bits), band_slices)
+    for number in _slices_of(text, chunk.gram_bits):
+        band, place = divmod(number, band_slices)
         (cells,) = database.execute("SELECT cells FROM rollout_grams WHERE band = ?", (chunk.band(band),)).fetchone()
         found &= int.from_bytes(cells[place * width : (place + 1) * width], "little")
         if not found:

@@ -18,7 +18,7 @@ from rlmonitor.schema.rollouts import Rollout
 from rlmonitor.schema.runs import Attempt
 from rlmonitor.store.rollouts.chunks import read_column, rule_out
 from rlmonitor.store.rollouts.rows import TEXT, from_cells, mark, track_of
-from rlmonitor.store.rollouts.search import Ids, holding, in_order
+from rlmonitor.store.rollouts.search import Ids, holding, in_order, lowest
 from rlmonitor.store.rollouts.steps import StepCounts, Stretch, count_rollouts, read_steps, shown_stretches
 
 SortKey = Literal["step", "reward", "advantage", "length", "model_version"]
@@ -96,20 +96,20 @@ class RolloutReader:
         if text:
             rule_out(self._database, chosen, text)
         ids = np.flatnonzero(chosen) + 1
-        unread = text
-        if text and (exact or page.stop is None or self._cost(chosen) <= _COUNTING_COST):
-            ids, unread = holding(self._database, ids, text), ""
+        is_common = bool(text) and not exact and page.stop is not None and self._cost(chosen) > _COUNTING_COST
+        if text and not is_common:
+            ids = holding(self._database, ids, text)
         keys = self._column(sort)[ids - 1] * (-1.0 if descending else 1.0)
         keys[np.isnan(keys)] = np.inf
-        needed, found, seen = len(ids) if page.stop is None else page.stop, list[int](), [ids[:0]]
-        for piece in in_order(ids, keys, 2 * needed if unread else needed):
-            found += (holding(self._database, piece, unread) if unread else piece).tolist()
-            seen.append(piece)
-            if len(found) >= needed:
+        if not is_common:
+            taken = lowest(keys, len(ids) if page.stop is None else page.stop) & ~lowest(keys, page.start)
+            return Found(ids[taken][np.argsort(keys[taken], kind="stable")].tolist(), len(ids))
+        found: list[int] = []
+        for piece in in_order(ids, keys, 2 * page.stop):
+            found += holding(self._database, piece, text).tolist()
+            chosen[piece - 1] = False
+            if len(found) >= page.stop:
                 break
-        if not unread:
-            return Found(found[page], len(ids))
-        chosen[np.concatenate(seen) - 1] = False
         rest = np.flatnonzero(chosen) + 1
         return Found(found[page], len(found) + self._estimate(rest, text), len(rest) <= _ESTIMATED_FROM)
 

@@ -27,7 +27,8 @@ def to_cells(rollout: StoredRollout) -> tuple[str, str, bytes | None, bytes, byt
     """For the columns from `prompt` on."""
     rest = msgspec.structs.replace(rollout, prompt="", response="", messages=[], per_token=None)
     messages = _encode(rollout.messages) if rollout.messages else None
-    return rollout.prompt, rollout.response, messages, _encode(rest), rollout.per_token and _encode(rollout.per_token)
+    tokens = _encode(rollout.per_token) if rollout.per_token else None
+    return rollout.prompt, rollout.response, messages, _encode(rest), tokens
 
 
 def from_cells(

@@ -25,13 +25,21 @@ def holding(database: Connection, ids: Ids, text: str) -> Ids:
     return ids[~np.isin(ids, [row[0] for row in doubtful if text not in searched_text(*row[1:])])]
 
 
+def lowest(keys: NDArray[np.float64], count: int) -> NDArray[np.bool_]:
+    """Marks what a stable sort would put first."""
+    if not 0 < count < len(keys):
+        return np.full(len(keys), count > 0)
+    limit = np.partition(keys, count - 1)[count - 1]
+    taken: NDArray[np.bool_] = keys < limit
+    taken[np.flatnonzero(keys == limit)[: count - np.count_nonzero(taken)]] = True
+    return taken
+
+
 def in_order(ids: Ids, keys: NDArray[np.float64], first: int) -> Iterator[Ids]:
     """By rising key, then as given, in growing pieces: a page needs only the first few sorted."""
     size = max(first, 1)
     while size < len(ids) // 4:
-        limit = np.partition(keys, size - 1)[size - 1]
-        taken = keys < limit
-        taken[np.flatnonzero(keys == limit)[: size - np.count_nonzero(taken)]] = True
+        taken = lowest(keys, size)
         yield ids[taken][np.argsort(keys[taken], kind="stable")]
         ids, keys, size = ids[~taken], keys[~taken], 8 * size
     yield ids[np.argsort(keys, kind="stable")]
