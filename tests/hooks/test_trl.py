@@ -7,6 +7,7 @@ from statistics import mean
 import pytest
 
 from tests.hooks.checks import assert_finished_quietly, phase_counts
+from tests.hooks.rollout_checks import assert_trl_rollouts_match
 from tests.verl_cpu.job import SECONDS, started
 
 pytestmark = [pytest.mark.trainer, pytest.mark.timeout(SECONDS + 300)]
@@ -44,6 +45,7 @@ def test_a_healthy_run_is_recorded_whole_and_pages_nobody(train, server, tmp_pat
     config = server.get("run", run=run)["config"]
     assert config["num_generations"] == 8
     assert "0123456789" not in str(config)
+    assert_trl_rollouts_match(server, run)
 
 
 def test_a_raised_learning_rate_raises_reward_collapse(train, server):

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.hooks.checks import assert_finished_quietly, assert_scalars_match, phase_counts, prometheus
+from tests.hooks.rollout_checks import assert_verl_rollouts_match
 from tests.support.server import Server
 from tests.support.trainers import interpreter, write_toy
 from tests.support.waiting import free_port, wait_until
@@ -44,6 +45,7 @@ def test_every_trainer(trainer, verl_python, toy, server, tmp_path):
         job.wait()
     run = f"toy/{trainer}"
     counts = assert_watched_whole(server, run, job)
+    assert_verl_rollouts_match(server, run, job)
     assert counts["driver", "validation"] >= 1
     assert "will be missing" not in job.log
     targets = server.get("run", run=run)["attempts"][0]["targets"]

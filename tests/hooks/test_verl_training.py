@@ -3,6 +3,7 @@
 import pytest
 
 from tests.hooks.checks import assert_finished_quietly, assert_scalars_match, phase_counts, prometheus
+from tests.hooks.rollout_checks import assert_verl_rollouts_match
 from tests.support.waiting import wait_until
 from tests.verl_cpu.job import SECONDS, training
 
@@ -19,6 +20,7 @@ def test_one_line_brings_every_scalar_and_phase_to_prometheus(verl_python, toy, 
     row = assert_finished_quietly(server, run)
     assert (row["step"], row["total_steps"], row["exit_code"], row["attempts"]) == (5, 5, 0, 1)
     assert_scalars_match(server, run, job)
+    assert_verl_rollouts_match(server, run, job)
 
     described = server.get("run", run=run)
     assert described["config"]["actor_rollout_ref"]["rollout"]["n"] == 8

@@ -11,6 +11,7 @@ import math
 import os
 from functools import partialmethod
 
+import batch_dump  # noqa: F401
 import cpu_device
 import torch
 import verl

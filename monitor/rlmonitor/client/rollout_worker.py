@@ -1,9 +1,10 @@
 """Runs the rollout pipeline: the copying on the caller's thread, and the rest on a thread of its own."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from queue import Empty, SimpleQueue
 from time import monotonic_ns
 from typing import NamedTuple
@@ -52,27 +53,31 @@ class RolloutWorker:
                 self._build(self._settings)
         threading.Thread(target=self._run, name="rlmonitor-rollouts", daemon=True).start()
 
-    def submit(self, batch: RolloutBatch) -> None:
-        time_ns, queue, is_captured = monotonic_ns(), self._queue, self._processor.done()
-        if is_captured:
+    def capture(self, batch: RolloutBatch) -> Callable[[], None] | None:
+        """Returns what sends the copy on, unless the batch is dropped."""
+        if self._processor.done():
             if error := self._processor.exception():
                 raise error.with_traceback(None)
             with self._capturing:
                 batch = self._processor.result().capture(batch)
-            size = _size(batch, [*batch.rollouts, *batch.probe])
-        elif batch.columns.length is None or np.nansum(batch.columns.length) <= _EARLY_TOKENS:
-            batch, size = _copied(batch)
-        else:
-            return guard.drop("pipeline_loading", "rollouts came before their pipeline had downloaded", batch.total)
+            return partial(self._submit, batch, _size(batch, [*batch.rollouts, *batch.probe]), is_captured=True)
+        if batch.columns.length is None or np.nansum(batch.columns.length) <= _EARLY_TOKENS:
+            return partial(self._submit, *_copied(batch), is_captured=False)
+        guard.drop("pipeline_loading", "rollouts came before their pipeline had downloaded", batch.total)
+        return None
+
+    def _submit(self, batch: RolloutBatch, size: int, *, is_captured: bool) -> None:
+        queue = self._queue
         with BUFFER.lock:
             if queue.held_bytes > QUEUE_BYTES * 5 // 4:
-                return guard.drop("buffer_full", "rollouts are logged faster than they can be sent", batch.total)
+                guard.drop("buffer_full", "rollouts are logged faster than they can be sent", batch.total)
+                return
             if is_captured and queue.held_bytes > QUEUE_BYTES:
                 guard.drop("rollouts_pile_up", "rollouts come too fast, so only figures are kept", len(batch.rollouts))
                 batch, size = replace(batch, rollouts=[], probe=[]), _size(batch, [])
             queue.held_bytes += size
             queue.unfinished += batch.total
-        return self._waiting.put(_Waiting(batch, is_captured, time_ns, size))
+        self._waiting.put(_Waiting(batch, is_captured, monotonic_ns(), size))
 
     def _build(self, settings: RolloutSettings) -> None:
         try:

@@ -8,7 +8,7 @@ from rlmonitor.client.values import to_step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
 
     from rlmonitor.rollouts.batch import RolloutBatch
     from rlmonitor.rollouts.convert import RolloutLike
@@ -34,6 +34,11 @@ def log_rollouts(rollouts: Iterable[RolloutLike], step: int | None = None, *, va
 
 def log_batch(batch: RolloutBatch) -> None:
     """For a hook. Once it returns, the trainer may change or free what the batch refers to."""
+    capture_batch(batch)()
+
+
+def capture_batch(batch: RolloutBatch) -> Callable[[], None]:
+    """For a hook that has a batch before its step ends. What it returns sends the batch on."""
     try:
         from rlmonitor.client.rollout_worker import RolloutWorker
 
@@ -42,10 +47,11 @@ def log_batch(batch: RolloutBatch) -> None:
         queue = BUFFER.rollouts
         with queue.starting:
             queue.worker = queue.worker or RolloutWorker(queue)
-        if batch.total:
-            queue.worker.submit(batch)
+        if batch.total and (send := queue.worker.capture(batch)):
+            return send
     except Exception as error:
         guard.contain(error, "log_rollouts", batch.total)
+    return lambda: None
 
 
 def _default_step(validation: bool) -> int:

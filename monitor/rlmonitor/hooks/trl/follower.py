@@ -11,6 +11,7 @@ from transformers import Trainer, TrainerCallback
 from rlmonitor.client import session
 from rlmonitor.client.calls import log
 from rlmonitor.client.phases import phase
+from rlmonitor.hooks.trl.capture import capture_rollouts, run_config
 from rlmonitor.hooks.wrapping import around
 from rlmonitor.schema.errors import BadInput
 
@@ -39,12 +40,14 @@ def follow(trainer: Any, project: str | None, name: str | None, url: str | None)
         name or arguments.run_name or Path(arguments.output_dir).resolve().name,
         url,
     )
-    follower.start(arguments)
+    config = run_config(trainer)
+    follower.start(config)
     trainer.add_callback(follower)
-    trainer.train = around(partial(follower.training, arguments), trainer.train)
+    trainer.train = around(partial(follower.training, config), trainer.train)
     for method, phase_name in _PHASES.items():
         if hasattr(trainer, method):
             setattr(trainer, method, around(partial(_phase, phase_name), getattr(trainer, method)))
+    capture_rollouts(trainer)
 
 
 def _phase(name: str, /, *_: object, **__: object) -> phase | None:
