@@ -101,6 +101,8 @@ def explain_at(shared: Working, token: int, algorithm: Algorithm, batch: BatchSi
     situation = situation_at(working, token)
     values = {term: _known(value) for term, value in quantities_at(working, token, batch).items()}
     branch = _branch(values) if algorithm.parameters.loss == "clip" and situation.has_tokens else None
+    if working.ratio_from == "caller" and working.logprob[token] > 0:
+        working.notes["policy"].append("No update could give this token that ratio: its probability would exceed 1.")
     if branch:
         working.notes["policy"].append(_VERDICTS[branch])
 

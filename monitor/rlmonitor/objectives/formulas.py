@@ -74,7 +74,8 @@ def _render(node: ast.expr, show: Callable[[str], str]) -> str:
 
 
 def _fenced(inside: str, opening: str = "(", closing: str = ")") -> str:
-    return f"<mrow><mo>{opening}</mo>{inside}<mo>{closing}</mo></mrow>"
+    fence = "<mo>" if "<mfrac>" in inside else '<mo stretchy="false">'  # a subscript alone would stretch it
+    return f"<mrow>{fence}{opening}</mo>{inside}{fence}{closing}</mo></mrow>"
 
 
 def symbol(text: str) -> str:

@@ -57,10 +57,7 @@ class StoredGroup(NamedTuple):
 
     def colours(self, number: int, name: str | None = None, ratio: float | None = None) -> Colours:
         algorithm, is_own = self._chosen(name)
-        comparing = (
-            f"The run uses {self.own.algorithm.name}. This is {algorithm.name} with its file's parameters, "
-            "on the same rollouts, for comparison."
-        )
+        comparing = f"For comparison, this is {algorithm.name} with its file's parameters, on the same rollouts."
         return Colours(
             arrays=token_arrays(self.rollouts, self.ids.index(number), algorithm, ratio=ratio, recorded=is_own),
             algorithm=algorithm.id,

@@ -30,4 +30,4 @@ def render_report(overview: Overview, series_of: Callable[[str], Series], replie
     }
     guides = {alert.name: runbooks()[alert.name] for alert in alerts if alert.name in runbooks()}
     data = {"overview": overview, "curves": curves, "runbooks": guides, **replies}
-    return render_offline("pages/run.js", overview.summary.run, data)
+    return render_offline("pages/report.js" if data.get("rollouts") else "pages/run.js", overview.summary.run, data)

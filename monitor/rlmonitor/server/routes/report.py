@@ -1,9 +1,13 @@
 """A run's page as one file."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 from msgspec import Raw
 
+from rlmonitor.objectives.algorithms import load_algorithms
+from rlmonitor.server.exported_steps import exported_steps
 from rlmonitor.server.replies import RunParameter, TheMonitor
 from rlmonitor.server.routes.runs import OneAttempt, describe, metrics
 from rlmonitor.server.summary import summarise
@@ -16,10 +20,11 @@ from rlmonitor.views.overview import overview
 from rlmonitor.web.report import render_report
 
 router = APIRouter(prefix="/api/v1", tags=["pages"])
+Steps = Annotated[str | None, Query(description="Include these steps' rollouts, as in 40,100-104")]
 
 
 @router.get("/report")
-def report(run: RunParameter, monitor: TheMonitor, attempt: OneAttempt = None) -> Response:
+def report(run: RunParameter, monitor: TheMonitor, attempt: OneAttempt = None, steps: Steps = None) -> Response:
     """HTML that opens offline."""
     summary = monitor.summary(run)
     with monitor.read(run) as database:
@@ -37,5 +42,7 @@ def report(run: RunParameter, monitor: TheMonitor, attempt: OneAttempt = None) -
             "hardware/charts": hardware_charts(database, window),
             "attempt": attempt,
         }
+        if steps is not None:
+            replies["rollouts"] = exported_steps(database, attempts, steps, load_algorithms(monitor.home))
         page = render_report(overview(summary, attempts, reader.keys(), alerts), reader.series, replies)
     return HTMLResponse(page, headers={"Content-Disposition": "attachment"})

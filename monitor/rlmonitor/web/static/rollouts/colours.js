@@ -31,7 +31,7 @@ export function scaleOf(measure, arrays, mask) {
   if (measure === "mask") return maskScale(mask);
   const { above, below, least, balanced } = MEASURES[measure], values = arrays[measure];
   const known = values.filter((value) => value !== null), sizes = Float64Array.from(known, Math.abs).sort();
-  const limit = Math.max(least, sizes[Math.ceil(0.99 * (sizes.length - 1))]);
+  const limit = Math.max(least, sizes[Math.ceil(0.97 * (sizes.length - 1))]);
   const colour = (value) => (value === null ? "" : tint(value < 0 ? below : above, Math.min(1, Math.abs(value) / limit)));
   const low = balanced || known.some((value) => value < 0) ? -limit : 0, high = balanced || !low || known.some((value) => value > 0) ? limit : 0;
   const end = (value, beyond) => (value && sizes.at(-1) > limit ? beyond : "") + number(value, 2).replace("-", "−");

@@ -15,7 +15,7 @@ function typical(rollouts) {
 export async function aroundOnset({ run, alert }) {
   const { step, attempt } = alert, onset = alert.onset_step ?? step, healthy = alert.last_healthy_step ?? onset - 1;
   if (step == null || !alert.keys.length) return null;
-  const common = { run, detail: "preview", validation: alert.name === "validation_drop" };
+  const common = { run, detail: "preview", validation: alert.name === "validation_drop", data_source: alert.name === "source_reward_constant" ? alert.subject : null };
   /** The rollouts of the first step that one of the searches finds. */
   async function firstStep(...searches) {
     for (const search of searches) {

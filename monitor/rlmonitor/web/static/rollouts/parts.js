@@ -42,7 +42,7 @@ export const keptAs = (rollout) => (rollout.kept ?? []).map((reason) => REASONS[
 
 /** Null if every rollout was kept. With `rollout`, it says why that one's group was. */
 export function sampleNote(kept, made, rollout) {
-  const why = rollout && keptAs(rollout) ? `This group was kept as: ${keptAs(rollout)}.` : "The sample favours extremes, so it is not typical of the run. The charts count every rollout.";
+  const why = rollout && keptAs(rollout) ? `This group was kept as: ${keptAs(rollout)}.` : "The sample favours extremes, so it is not typical of the run.";
   return kept < made ? h("p.note.sample", h("b", "A sample: "), `${count(kept)} of ${count(made)} rollouts were kept. `, why) : null;
 }
 

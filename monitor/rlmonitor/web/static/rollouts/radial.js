@@ -16,7 +16,7 @@ export class Radial {
     Object.assign(this, { run, rings: [], alerts: [], chosen: null, pointed: null });
     this.canvas = h("canvas", { role: "img", "aria-label": "The run as a dial, with a ring for each signal. Click a step to see its rollouts." });
     this.key = h(".ring-key");
-    this.element = h("aside.card.radial", { hidden: true }, this.canvas, h("div", this.key, h("p.remark", "Steps run clockwise. Click one to see its rollouts.")));
+    this.element = h("aside.card.radial", this.canvas, h("div", this.key, h("p.remark", "Steps run clockwise. Click one to see its rollouts.")));
     this.canvas.addEventListener("pointermove", (event) => this.point(this.stepAt(event)));
     this.canvas.addEventListener("pointerleave", () => this.point(null));
     this.canvas.addEventListener("click", (event) => onStep(this.stepAt(event)));
@@ -28,7 +28,7 @@ export class Radial {
     const signals = panels.filter(({ lines }) => lines.length === 1).slice(0, MOST_RINGS);
     const curves = await loadCurves(signals.map(({ lines }) => ({ run: this.run, key: lines[0].key })), { axis: "step" });
     this.rings = signals.map(({ title }, index) => ({ title, color: colorOf(index), ...curves[index] })).filter(({ steps }) => steps.length);
-    this.alerts = alerts.filter(({ step }) => step != null);
+    this.alerts = alerts.filter(({ step }) => step != null).sort((one, other) => (one.severity === "critical") - (other.severity === "critical"));
     this.first = Math.min(...this.rings.map(({ steps }) => steps[0]));
     this.last = Math.max(...this.rings.map(({ steps }) => steps.at(-1)));
     this.element.hidden = !(this.last > this.first);
@@ -61,7 +61,7 @@ export class Radial {
 
   draw() {
     const size = this.canvas.clientWidth, colors = theme();
-    if (!size || this.element.hidden) return;
+    if (!size || !this.rings.length) return;
     const context = prepare(this.canvas, size, size), outer = size / 2 - RIM, hub = HUB * outer, depth = (outer - hub) / this.rings.length;
     const at = (step, radius) => [radius * Math.cos(this.angleOf(step)), radius * Math.sin(this.angleOf(step))];
     const stroke = (color, width, trace) => {
@@ -72,11 +72,12 @@ export class Radial {
     };
     context.translate(size / 2, size / 2);
     context.textAlign = "center";
-    this.rings.forEach(({ steps, values, color }, index) => {
+    this.rings.forEach(({ steps, values, nonfinite, color }, index) => {
       const base = outer - (index + 1) * depth + 1.5, room = depth - 3, known = values.filter((value) => value !== null);
       const low = Math.min(...known), range = Math.max(...known) - low;
       const radiusOf = (value) => base + room * (range > 0 && range < Infinity ? 0.06 + (0.9 * (value - low)) / range : 0.5);
       stroke(colors.sunken, room, () => context.arc(0, 0, base + room / 2, START, START + SWEEP));
+      for (const place of Object.keys(nonfinite)) stroke(colors.critical, 2, () => [base, base + room].forEach((radius) => context.lineTo(...at(steps[place], radius))));
       const points = steps.map((step, place) => [step, values[place]]).filter(([, value]) => value !== null);
       if (!points.length) return;
       stroke(color, 1.2, () => points.forEach(([step, value], place) => {
