@@ -41,7 +41,8 @@ def phase_counts(server, run):
 @contextmanager
 def prometheus(server, directory):
     """Scrapes the server and the targets that it lists. Gives a function that returns a query's values."""
-    access = {"authorization": {"credentials_file": str(directory / "token")}}
+    # Prometheus 2.42 gives the type no default in HTTP discovery.
+    access = {"authorization": {"type": "Bearer", "credentials_file": str(directory / "token")}}
     (directory / "token").write_text(server.token)
     jobs = [
         {"job_name": "rlmonitor", "static_configs": [{"targets": [f"127.0.0.1:{server.port}"]}], **access},

@@ -13,7 +13,7 @@ from tests.hooks.rollout_checks import assert_verl_rollouts_match
 from tests.support.server import Server
 from tests.support.trainers import interpreter, write_toy
 from tests.support.waiting import free_port, wait_until
-from tests.verl_cpu.job import ROLLOUT, SECONDS, started, training
+from tests.verl_cpu.job import ACTOR, REF, ROLLOUT, SECONDS, started, training
 
 pytestmark = [pytest.mark.extended, pytest.mark.trainer, pytest.mark.ray, pytest.mark.timeout(SECONDS + 600)]
 ENGINE_METRICS = f"{ROLLOUT}.disable_log_stats=False"
@@ -45,11 +45,11 @@ def test_every_trainer(trainer, verl_python, toy, server, tmp_path):
         job.wait()
     run = f"toy/{trainer}"
     counts = assert_watched_whole(server, run, job)
-    assert_verl_rollouts_match(server, run, job)
     assert counts["driver", "validation"] >= 1
     assert "will be missing" not in job.log
     targets = server.get("run", run=run)["attempts"][0]["targets"]
     assert len(targets) == (2 if trainer in ("colocate_async", "separate_async") else 1)
+    assert_verl_rollouts_match(server, run, job)
 
 
 def test_a_raised_learning_rate_raises_reward_collapse(verl_python, toy, server, tmp_path):
@@ -140,6 +140,7 @@ def test_a_hung_rollout_is_named_and_sigterm_reads_as_failed(verl_python, toy, h
 def test_older_versions_through_the_variable(version, server, tmp_path):
     python = interpreter(f"RL_VERL_{version.replace('.', '')}_PYTHON")
     settings = ["trainer.device=cuda", "++trainer.use_legacy_worker_impl=disable"]
+    settings += [f"{role}.fsdp_config.strategy=fsdp2" for role in (ACTOR, REF)]
     modules = {"VERL_USE_EXTERNAL_MODULES": "cpu_verl,rlmonitor.hooks.verl"}
     with training(python, write_toy(python, tmp_path), tmp_path, "legacy", *settings, **modules) as job:
         job.wait()
