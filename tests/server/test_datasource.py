@@ -216,6 +216,7 @@ def test_changes_give_the_state_at_every_millisecond(phases):
         "validation": "testing evaluate",
         "tools": "tool_calls",
         "step": "step",
+        "start-up": "startup init_workers load_checkpoint",
         "other": "agent_loop prefetch",
     }.items(),
 )

@@ -129,7 +129,9 @@ HEALTHY = {
     "gauges are frozen during a long update": RUNNING
     | FROZEN
     | {ours("rl_open_phases", run=RUN, phase="update_actor"): "1x120"},
-    "gauges are frozen while steps come": RUNNING | FROZEN | {ours("rl_step", run=RUN): "1x11 2x23 3x23 4x23 5x23 6x12"},
+    "gauges are frozen while steps come": RUNNING
+    | FROZEN
+    | {ours("rl_step", run=RUN): "1x11 2x23 3x23 4x23 5x23 6x12"},
     "a long queue is being served": RUNNING | FROZEN | vllm(generation_tokens_total="0+5000x120"),
     "SGLang is in the middle of long responses": RUNNING
     | {

@@ -15,6 +15,7 @@ IDLE = 0
 # A phase's code is the position, from 1, of the first that matches.
 ACTIVITIES = (
     Activity("waiting", "#8e8e8e", "wait|barrier"),
+    Activity("start-up", "#5f7f8f", "startup|init|load"),
     Activity("weight sync", "yellow", "weight|sync|switch|wake|sleep"),
     Activity("checkpoint", "dark-purple", "checkpoint|save|dump"),
     Activity("validation", "super-light-purple", "valid|test|eval"),

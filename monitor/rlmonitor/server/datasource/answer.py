@@ -30,5 +30,7 @@ class Answer:
         return len(self.series) < MOST_SERIES
 
     def add(self, labels: Mapping[str, str], seconds: list[float], values: NDArray[np.float64 | np.int64]) -> None:
-        texts = map(str, json_numbers(values.astype(np.float64)) if values.dtype.kind == "f" else values.tolist())
+        distinct, places = np.unique(values, return_inverse=True)  # a lane has thousands of points, and few states
+        numbers = json_numbers(distinct.astype(np.float64)) if values.dtype.kind == "f" else distinct.tolist()
+        texts = np.array([str(number) for number in numbers], object)[places].tolist()
         self.series.append(Series(labels, list(zip(seconds, texts, strict=True))))

@@ -8,20 +8,19 @@ from rlmonitor.stack.dashboards.model import Bars, Board, Chart, Figure, Section
 from rlmonitor.stack.rules.model import RUNNING
 
 
-def _last(name: str) -> Figure:
+def _latest(name: str, more: str = "") -> str:
+    return latest(f"rl_{name}{{{RUN}{more}}}")
+
+
+def _signal_figure(name: str) -> Figure:
     signal = SIGNALS[name]
-    return Figure(signal.title, signal.help, shared.UNITS[signal.unit], {"": latest(f"rl_{name}{{{RUN}}}")})
+    return Figure(signal.title, signal.help, shared.UNITS[signal.unit], {"": _latest(name)})
 
 
-def _spent(roles: str) -> str:
-    return latest(f'rl_role_phase_seconds_total{{{RUN}, {roles}, phase!="step"}}')
-
-
-def _shares(spent: str) -> str:
-    return f"sort_desc(({spent}) / on (role) group_left (sum by (role) ({spent}) > 0))"
-
-
-_DRIVER, _OTHERS = _spent(f'role="{DRIVER}"'), _spent(f'role!="{DRIVER}"')
+_DRIVER = _latest("role_phase_seconds_total", f', role="{DRIVER}"')
+_OTHERS = _latest("role_phase_seconds_total", f', role!="{DRIVER}"')
+_EACH_RANK = f"{_OTHERS} / on (run) group_left () max by (run) (max_over_time(rl_processes{{{RUN}}}[$__range]) > 0)"
+_WALL = f"max by (run) ({_latest('last_contact_timestamp_seconds')} - {_latest('start_timestamp_seconds')} > 0)"
 _STEPS_LEFT = f"clamp_min(rl_planned_steps{{{RUN}}} - rl_step{{{RUN}}}, 0)"
 _PACE = f"(deriv(rl_step{{{RUN}}}[1h]) > 0)"
 
@@ -35,7 +34,7 @@ _FIGURES = [
         empty="Unknown",
         links=[shared.RUN_PAGE],
     ),
-    Figure("Step", "The highest step logged.", "none", {"": latest(f"rl_step{{{RUN}}}")}),
+    Figure("Step", "The highest step logged.", "none", {"": _latest("step")}),
     Figure("Progress", "Share of the planned steps that are done.", "percentunit", {"": shared.progress(RUN)}),
     Figure(
         "Time left",
@@ -44,8 +43,8 @@ _FIGURES = [
         {"": f"{_STEPS_LEFT} / {_PACE} and on (run) {RUNNING}"},
     ),
     Figure("Since last step", "Compare it with the step time.", "s", {"": shared.since_last_step(RUN)}),
-    _last("step_seconds"),
-    _last("reward"),
+    _signal_figure("step_seconds"),
+    _signal_figure("reward"),
     Figure(
         "Devices busy",
         "Mean utilisation of the run's devices over the last 15 minutes.",
@@ -56,10 +55,10 @@ _FIGURES = [
 
 _TIME = Bars(
     "Where the time goes",
-    "Each phase's share of the driver's time in phases, since the attempt began, leaving out the enclosing `step`. "
-    "A job with no driver shows its ranks.",
+    "The driver's ten longest phases, as shares of the time since the attempt began. A phase includes those inside "
+    "it. A job with no driver shows the mean of its processes.",
     "percentunit",
-    {"{{phase}}": _shares(f"{_DRIVER} or on (run) {_OTHERS}")},
+    {"{{phase}}": f"sort_desc(topk(10, ({_DRIVER} or on (run) {_EACH_RANK}) / on (run) group_left () {_WALL}))"},
     empty="No phase has ended",
     links=[shared.TIMELINE_PAGE],
 )
@@ -67,9 +66,10 @@ _TIME = Bars(
 _WORKERS = [
     Bars(
         "Where the workers' time goes",
-        "Each phase's share of the time that one kind of lane has spent in phases, since the attempt began.",
-        "percentunit",
-        {"{{role}}: {{phase}}": _shares(_OTHERS)},
+        "The ten longest phases of ranks, replicas and agents since the attempt began, added up over lanes and "
+        "requests. A phase includes those inside it.",
+        "s",
+        {"{{role}}: {{phase}}": f"sort_desc(topk(10, {_OTHERS}))"},
         empty="No phase has ended",
         links=[shared.TIMELINE_PAGE],
     ),

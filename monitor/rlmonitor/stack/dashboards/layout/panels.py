@@ -107,7 +107,6 @@ def _bars() -> bargauge.Panel:
         .value_mode(options.BarGaugeValueMode.TEXT)
         .color_scheme(fields.one_colour("blue"))
         .min(0)
-        .max(1)
     )
 
 
