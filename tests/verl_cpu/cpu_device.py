@@ -80,6 +80,13 @@ def replace_device_functions():
                 setattr(module, name, replacement)
 
 
+def pad_without_flash_attention(attention_utils):
+    """For verl 0.7 and 0.8, which have these functions in plain torch but use them only on Ascend."""
+    from verl.utils.npu_flash_attn_utils import index_first_axis, pad_input, rearrange, unpad_input
+
+    attention_utils._get_attention_functions = lambda: (index_first_axis, pad_input, rearrange, unpad_input)
+
+
 def accept_doubled_backend():
     """verl asks for "cpu:gloo,cpu:gloo", which torch refuses."""
     original = torch.distributed.init_process_group

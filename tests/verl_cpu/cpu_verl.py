@@ -19,6 +19,7 @@ from wrapt import when_imported
 
 if verl.__version__.startswith(("0.7", "0.8")):
     cpu_device.replace_device_functions()
+    when_imported("verl.utils.attention_utils")(cpu_device.pad_without_flash_attention)
 else:
     cpu_device.register_platform()
 cpu_device.accept_doubled_backend()
