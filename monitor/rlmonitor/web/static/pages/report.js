@@ -32,8 +32,8 @@ async function rolloutView({ index, group, rollout }) {
   const source = { positions: new Set(Object.keys(cards).map(Number)), colours: () => colours, cards: ({ position }) => cards[position] };
   return [
     h(".section-head", h("h2", h("a", { href: `#step-${index}` }, stepName(steps[index])), h("span.muted", " / "), `Rollout ${rollout.id}`), flags(rollout)),
-    rolloutDetail({ rollout: { ...rollout, ...perToken }, group, step: steps[index].counts }, source, open),
     note(LIMITS),
+    rolloutDetail({ rollout: { ...rollout, ...perToken }, group, step: steps[index].counts }, source, open),
   ];
 }
 
