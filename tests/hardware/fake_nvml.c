@@ -48,6 +48,7 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, int **gpu) {
     return has(*gpu, "lost") ? GPU_IS_LOST : OK;
 }
 int nvmlDeviceGetUUID(int *gpu, char *text, unsigned size) { return snprintf(text, size, "GPU-%dabc-def", *gpu) < 0; }
+int nvmlDeviceGetName(int *gpu, char *text, unsigned size) { return snprintf(text, size, "NVIDIA H100") < 0; }
 int nvmlDeviceGetUtilizationRates(int *gpu, unsigned *rates) { return read32(gpu, "busy", rates); }
 int nvmlDeviceGetMemoryInfo(int *gpu, count *memory) {
     read64(gpu, "total", &memory[0]);

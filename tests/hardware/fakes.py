@@ -6,9 +6,23 @@ from pathlib import Path
 
 GIB = 2**30
 WORKING_GPU = {
-    "busy": 90, "used": 60 * GIB, "total": 80 * GIB, "power": 612_500, "limit": 700_000, "heat": 66,
-    "clock": 1980, "memory_clock": 2619, "reasons": 0x4, "corrected": 7, "uncorrected": 0,
-    "field138": 1000, "field139": 2000, "field38": 1, "field45": 2, "field52": 0, "field59": 0,
+    "busy": 90,
+    "used": 60 * GIB,
+    "total": 80 * GIB,
+    "power": 612_500,
+    "limit": 700_000,
+    "heat": 66,
+    "clock": 1980,
+    "memory_clock": 2619,
+    "reasons": 0x4,
+    "corrected": 7,
+    "uncorrected": 0,
+    "field138": 1000,
+    "field139": 2000,
+    "field38": 1,
+    "field45": 2,
+    "field52": 0,
+    "field59": 0,
 }
 NPU_HEADER = """\
 +--------------------------------------------------------------------------------+

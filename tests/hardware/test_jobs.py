@@ -40,12 +40,24 @@ def test_gpus_reach_the_metrics_the_store_and_the_alerts(server, job, accelerato
     accelerators.set_gpu(2, lost=1)
     trainer = job(TRAINER, **QUICK, **accelerators.environment)
     assert wait_until(lambda: scrape(server, "rl_device_", device="0", vendor="nvidia", run="p/r")) == {
-        "up": 1, "utilization_ratio": 0.9, "memory_used_bytes": 60 * GIB, "memory_total_bytes": 80 * GIB,
-        "power_watts": 612.5, "power_limit_watts": 700, "temperature_celsius": 66,
-        "clock_hertz": 1.98e9, "memory_clock_hertz": 2.619e9,
-        "throttled_thermal": 0, "throttled_power": 1, "throttled_hardware": 0,
-        "ecc_corrected_total": 7, "ecc_uncorrected_total": 0, "xid_errors_total": 0,
-        "link_sent_bytes_total": 1_024_000, "link_received_bytes_total": 2_048_000, "link_errors_total": 3,
+        "up": 1,
+        "utilization_ratio": 0.9,
+        "memory_used_bytes": 60 * GIB,
+        "memory_total_bytes": 80 * GIB,
+        "power_watts": 612.5,
+        "power_limit_watts": 700,
+        "temperature_celsius": 66,
+        "clock_hertz": 1.98e9,
+        "memory_clock_hertz": 2.619e9,
+        "throttled_thermal": 0,
+        "throttled_power": 1,
+        "throttled_hardware": 0,
+        "ecc_corrected_total": 7,
+        "ecc_uncorrected_total": 0,
+        "xid_errors_total": 0,
+        "link_sent_bytes_total": 1_024_000,
+        "link_received_bytes_total": 2_048_000,
+        "link_errors_total": 3,
     }
     assert scrape(server, "rl_device_", device="1") == {"up": 1, "utilization_ratio": 0.5, "xid_errors_total": 0}
     assert scrape(server, "rl_device_", device="2") == {"up": 0}
@@ -105,6 +117,7 @@ def node(name):
 cluster = Cluster(initialize_head=True, head_node_args={**node("head"), "include_dashboard": False})
 ray.init(cluster.address, logging_level=40)
 rlmonitor.init("p", "r")
+reached("started")
 wait_for("join")
 cluster.add_node(**node("unused"))
 cluster.add_node(**node("late"))
@@ -116,6 +129,7 @@ class Worker:
 
 worker = Worker.remote()
 ray.get(worker.work.remote())
+reached("joined")
 wait_for("end")
 rlmonitor.finish()
 reached("finished")
@@ -140,8 +154,10 @@ def test_each_node_of_a_ray_job_has_a_sampler_that_comes_back(server, job, accel
     accelerators.set_gpu(0, **WORKING_GPU)
     search_path = os.pathsep.join([str(tmp_path), *os.environ.get("PYTHONPATH", "").split(os.pathsep)])
     script = job(CLUSTER, PYTHONPATH=search_path, **QUICK, **accelerators.environment)
+    script.await_("started")
     wait_until(lambda: actors(script, "RlmonitorSampler"), 120)
     script.allow("join")
+    script.await_("joined")
     wait_until(lambda: scrape(server, "rl_device_", host="late"), 120)
     assert scrape(server, "rl_processes") == {"": 2}
 

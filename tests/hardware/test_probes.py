@@ -30,8 +30,13 @@ def test_an_npu_table_gives_hbm_and_leaves_out_what_is_missing(line_end):
     chips = by_name(parse_table((npu_table(FIRST, SECOND) + PROCESSES).replace("\n", line_end)))
     assert list(chips) == ["0", "1"]
     assert chips["0"] == {
-        "up": 1, "healthy": 1, "power_watts": 93.5, "temperature_celsius": 41, "utilization_ratio": 0.87,
-        "memory_used_bytes": 20701 * MIB, "memory_total_bytes": 65536 * MIB,
+        "up": 1,
+        "healthy": 1,
+        "power_watts": 93.5,
+        "temperature_celsius": 41,
+        "utilization_ratio": 0.87,
+        "memory_used_bytes": 20701 * MIB,
+        "memory_total_bytes": 65536 * MIB,
     }
     assert chips["1"]["healthy"] == 0
     assert "power_watts" not in chips["1"]

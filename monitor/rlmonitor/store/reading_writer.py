@@ -15,7 +15,7 @@ from rlmonitor.schema.hardware import DEVICE_QUANTITIES, HOST_QUANTITIES, QUANTI
 from rlmonitor.store.reading_chunks import pack_table
 
 TICK_NS = 10**7
-CHUNK_ROWS = 128
+CHUNK_ROWS = 256
 THINNING = 16  # from one level to the next
 LEVELS = 3
 STREAMS = 50_000

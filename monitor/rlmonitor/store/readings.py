@@ -83,7 +83,8 @@ def _scope_of(quantity: str, scope: Scope | None) -> Scope:
     for each in scopes:
         if quantity in QUANTITIES[each]:
             return each
-    nearest = difflib.get_close_matches(quantity, [name for each in scopes for name in QUANTITIES[each]], 1, 0)[0]
+    names = [name for each in scopes for name in QUANTITIES[each]]
+    nearest = difflib.get_close_matches(quantity, [name for name in names if quantity in name] or names, 1, 0)[0]
     raise BadInput(f"there is no {scope or 'hardware'} quantity {quantity!r}. Did you mean {nearest!r}?")
 
 
@@ -137,7 +138,7 @@ def _thin(table: Table, weights: _Floats, request: _Request) -> Table:
     stretches = (ticks * request.points // (ticks[-1] + 1)).astype(np.int64)
     starts = np.flatnonzero(np.diff(stretches, prepend=-1))
     if not is_averaged(request.scope, request.quantity):
-        return table[np.append(starts[1:], len(table)) - 1]
+        return table.take(np.append(starts[1:], len(table)) - 1, axis=0)
     means: Table = np.add.reduceat(table * weights[:, None], starts) / np.add.reduceat(weights, starts)[:, None]
     return means
 
