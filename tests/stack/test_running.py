@@ -28,6 +28,7 @@ def world(tmp_path_factory):
                 "npu": [f"{site.url}/npu"],
             },
             "prometheus": {
+                "flags": ["--rules.alert.resend-delay=1s"],  # the first comes before Alertmanager is discovered
                 "retention": "7d",
                 "retention_size": "1GB",
                 "rule_files": ["site.yml"],

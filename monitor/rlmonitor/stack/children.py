@@ -32,6 +32,14 @@ class Child(msgspec.Struct, frozen=True):
     def is_alive(self) -> bool:
         return self.pid_space == processes.pid_space() and processes.is_alive(self.pid, self.born)
 
+    def has_ended(self) -> bool:
+        """A process reads as dead once its first thread is, but keeps its port until the last one is."""
+        with suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() > 1:
+                return False
+        return not self.is_alive()
+
 
 class Children:
     """Enter it only while owning the home."""
@@ -117,7 +125,7 @@ def _stop(children: Sequence[Child]) -> int:
 
 def _wait_for(children: Sequence[Child], seconds: float) -> None:
     deadline = time.monotonic() + seconds
-    while any(child.is_alive() for child in children) and time.monotonic() < deadline:
+    while not all(child.has_ended() for child in children) and time.monotonic() < deadline:
         time.sleep(0.02)
 
 

@@ -59,7 +59,7 @@ def _staging(folder: Path) -> Iterator[Path]:
 def _checked_copy(release: Release, source: Path) -> Path:
     archive, remedy = source / release.file_name, f"Get it from {release.shown_url}"
     if not archive.is_file():
-        raise NotFound(f"{release.file_name} is missing from {source}. {remedy}")
+        raise NotFound(f"{release.file_name} is missing from {source.absolute()}. {remedy}")
     try:
         release.verify(archive)
     except BadInput as error:
