@@ -2,11 +2,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+NODE_TESTS := tests/stack/dashboards/node
 ISOLATED := scripts/loopback-only
 export RL_VERL_PYTHON ?= $(abspath .venv-verl)/bin/python
 export RL_TRL_PYTHON ?= $(abspath .venv-trl)/bin/python
 
-.PHONY: demo test test-extended lint benchmark generate programs trainers
+.PHONY: demo test test-extended test-dashboards lint benchmark generate programs trainers
 
 demo: $(VENV)/installed
 	-@scripts/system-packages prometheus prometheus-alertmanager
@@ -15,9 +16,13 @@ demo: $(VENV)/installed
 test: lint programs trainers
 	$(ISOLATED) $(BIN)/pytest -n 3 --dist loadfile -m "not extended"
 
-# verl's other trainers and releases, its 120-step collapse, the long fault tests, and Grafana's own libraries.
+# verl's other trainers and releases, its 120-step collapse, and the long fault tests.
 test-extended: $(VENV)/installed-dev programs trainers
-	$(ISOLATED) $(BIN)/pytest -m extended -rA
+	$(ISOLATED) $(BIN)/pytest -m extended --ignore $(NODE_TESTS)
+
+# Checks the dashboards with Grafana's own libraries, which it fetches with npm.
+test-dashboards: $(VENV)/installed-dev programs
+	$(BIN)/pytest $(NODE_TESTS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -30,6 +35,8 @@ benchmark: $(VENV)/installed-dev
 
 # Rewrites grafana/, configs/ and the package's dashboards and rules from their source.
 generate: $(VENV)/installed-dev
+	$(BIN)/python -m rlmonitor.stack.dashboards
+	$(BIN)/python -m rlmonitor.stack.rules
 	$(BIN)/python -m rlmonitor.stack.generate
 
 programs:
