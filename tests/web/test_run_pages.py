@@ -140,6 +140,18 @@ def test_markup_stays_text(page, site, job):
     assert_no_element_was_made()
 
 
+def test_an_alert_of_no_run_stands_above_the_list(page, site):
+    def post(status):
+        alert = {"status": status, "labels": {"alertname": "monitor_disk_full"}, "annotations": {"summary": MARKUP}}
+        site.http.post("/api/v1/alertmanager", json={"alerts": [alert]}).raise_for_status()
+
+    post("firing")
+    page.goto(site.url)
+    expect(page.locator(".notices")).to_contain_text(f"Monitor disk full. {MARKUP}")
+    post("resolved")
+    expect(page.locator(".notices")).to_be_empty()
+
+
 def test_runbooks_open_at_their_alert(page, site):
     page.goto(f"{site.url}/runbooks#reward_collapse")
     expect(page.get_by_role("heading", name="Reward collapsed")).to_be_in_viewport()

@@ -15,7 +15,7 @@ from rlmonitor.views.timeline.lanes import Band, Lane
 
 _ONE_BY_ONE = 16  # devices under the lanes; more are summed up
 _LINES = 8  # in a chart
-_POINTS = 240
+_POINTS = 150
 _READINGS = 60_000  # in all, which makes a large fleet's summary coarser
 _MARGIN_NS = 15 * 10**9  # reaches the readings on both sides of a short window
 _GAP = 5  # times the usual distance between readings
@@ -47,7 +47,7 @@ def utilisation_lanes(database: Connection, window: Window, bins: int) -> list[L
     series, grid = _utilisation(database, window, bins)
     if len(series) > _ONE_BY_ONE:
         bands = [Band.of_shares(name, shares) for name, shares in _summed(grid).items() if name != "highest"]
-        return [Lane("Devices", f"{len(series):,}, in use", True, [], bands)]
+        return [Lane("Utilisation", f"{len(series):,} devices", True, [], bands)]
     hosts: dict[str, list[Band]] = {}
     for each, shares in zip(series, grid, strict=True):
         hosts.setdefault(each.host, []).append(Band.of_shares(f"device {each.device}", shares))
@@ -63,22 +63,22 @@ def idle_devices(database: Connection, window: Window) -> Idle | None:
 def hardware_charts(database: Connection, window: Window) -> list[HardwareChart]:
     charts = []
     for scope, name, unit, factor in _CHARTED:
-        if series := _read(database, scope, name, window):
+        if series := _read(database, scope, name, window, _POINTS):
             quantity = QUANTITIES[scope][name]
             title = f"{scope.capitalize()} {quantity.title if quantity.title.isupper() else quantity.title.lower()}"
             charts.append(HardwareChart(title, quantity.help, unit, _curves(series, factor)))
     return charts
 
 
-def _read(database: Connection, scope: Scope, quantity: str, window: Window) -> list[ReadingSeries]:
+def _read(database: Connection, scope: Scope, quantity: str, window: Window, most: int) -> list[ReadingSeries]:
     hosts = database.execute("SELECT count(DISTINCT host) FROM reading_streams").fetchone()[0]
-    points = max(60, min(4 * _POINTS, _READINGS // (8 * hosts + 1)))
+    points = max(60, min(most, _READINGS // (8 * hosts + 1)))
     start_ns, end_ns = max(0, window.start_ns - _MARGIN_NS), window.end_ns + _MARGIN_NS
     return read_readings(database, quantity, scope=scope, start_ns=start_ns, end_ns=end_ns, points=points)
 
 
 def _utilisation(database: Connection, window: Window, bins: int) -> tuple[list[ReadingSeries], _Floats]:
-    series = _read(database, "device", "utilization_ratio", window)
+    series = _read(database, "device", "utilization_ratio", window, bins)
     centres = window.start_ns + (np.arange(bins) + 0.5) * ((window.end_ns - window.start_ns) / bins)
     return series, _resampled(series, centres)
 

@@ -44,7 +44,9 @@ def judge_log(summary: RunSummary, alerts: Sequence[Alert]) -> Health:
     critical = [alert for alert in alerts if alert.severity == "critical"]
     if worst := min(critical or alerts, key=lambda alert: not alert.firing, default=None):
         verdict = "In trouble" if critical else "Needs a look"
-        return Health(worst.severity, verdict if worst.firing else "Recovered", worst.summary)
+        return Health(
+            worst.severity, verdict if worst.firing else "Recovered", f"At step {worst.step:,}: {worst.summary}"
+        )
     return Health("good", "Healthy", f"No alert fired up to step {summary.step:,}.")
 
 

@@ -71,6 +71,12 @@ def config_differences(run: Annotated[list[str], Query(max_length=64)], monitor:
     return Json(differences(configs))
 
 
+@router.get("/notices")
+def notices(monitor: TheMonitor) -> Json:
+    """The alerts that are firing and belong to no run."""
+    return Json([alert for alert in monitor.desk.general_alerts() if alert.firing])
+
+
 @router.get("/runbooks")
 def all_runbooks() -> Json:
     """Each alert's runbook, as HTML."""

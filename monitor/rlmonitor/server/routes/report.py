@@ -36,7 +36,7 @@ def report(run: RunParameter, monitor: TheMonitor, attempt: OneAttempt = None, s
             key, window = summary.reward_key, Window(attempts[0].started_ns, attempts[0].heard_ns)
             latest = dict(zip([key or ""], reader.series(key or "").values[-1:].tolist(), strict=False))
             summary = summarise(run, attempts, latest, key, [], [alert for alert in alerts if alert.firing])
-        replies = {
+        replies: dict[str, object] = {
             "run": Raw(describe(run, monitor).body),
             "metrics": Raw(metrics(run, monitor, attempt).body),
             "hardware/charts": hardware_charts(database, window),

@@ -25,7 +25,7 @@ from rlmonitor.views.timeline.trace import trace_of
 
 router = APIRouter(prefix="/api/v1/timeline", tags=["pages"])
 Lanes = Annotated[str, Query(description="Only lanes whose names have one of these words")]
-_RULER_STEPS = 100
+_RULER_STEPS = 30
 
 
 @contextmanager

@@ -6,7 +6,6 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rlmonitor.store.phases import Rows
 from rlmonitor.store.timeline import Window
 from rlmonitor.views.timeline.density import Density
 from rlmonitor.views.timeline.fleet import Row, choose_rows
@@ -98,16 +97,12 @@ def _few_enough(lanes: Sequence[int], counts: NDArray[np.int64]) -> list[int]:
 def _spans(phases: Phases, window: Window, detailed: list[int], single: list[int]) -> dict[int, list[Span]]:
     """Phases that never ended are kept even where the others are summed up."""
     spans: dict[int, list[Span]] = {lane: [] for lane in single}
-    wanted, with_errors = np.zeros(len(phases.lanes), bool), phases.has_errors()
+    wanted = np.zeros(len(phases.lanes), bool)
     wanted[detailed] = True
-    found: list[Rows] = []
-    errors: dict[tuple[int, int], str | None] = {}
-    for piece in phases.pieces(window) if detailed else ():
-        if piece.chunk is not None:
-            chosen = wanted[piece.rows["lane"]]
-            found.append(piece.rows[chosen])
-            errors |= {(each.process, each.id): each.error for each in piece.describe(chosen)} if with_errors else {}
-    for start, end, number, parent, process, lane, name in join(found).tolist():
+    pieces = phases.pieces(window) if detailed else ()
+    found = [(piece.chunk, piece.rows[wanted[piece.rows["lane"]]]) for piece in pieces if piece.chunk]
+    errors = phases.errors([chunk for chunk, rows in found if len(rows)])
+    for start, end, number, parent, process, lane, name in join([rows for _, rows in found]).tolist():
         spans[lane].append(Span(name, start / 1e6, end / 1e6, process, number, parent, errors.get((process, number))))
     for place in phases.reader.matching(phases.unended_rows, window).tolist():
         phase, (*_, lane, name) = phases.unended[place], phases.unended_rows[place].tolist()

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from sqlite3 import Connection
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +13,9 @@ from rlmonitor.schema.records import DRIVER
 from rlmonitor.schema.runs import Attempt
 from rlmonitor.store.phases import ROW, Rows
 from rlmonitor.store.timeline import Chunk, StoredPhase, TimelineReader, Window
+
+# Skipping the attributes makes this many times quicker than describing the phases.
+_decode_errors = msgspec.msgpack.Decoder(list[tuple[int, str | None, msgspec.Raw]]).decode
 
 
 def lane_order(lane: str) -> tuple[bool, list[str]]:
@@ -24,6 +28,7 @@ class Phases:
 
     def __init__(self, database: Connection, attempts: Sequence[Attempt], now_ns: int) -> None:
         self.reader, self.attempts = TimelineReader(database, attempts), attempts
+        self._database = database
         self.unended = list(self.reader.unended(Window()))
         # A lane or a name is stored only once a phase of it has ended.
         lanes, names = dict(self.reader.lanes.ids), dict(self.reader.names.ids)
@@ -59,9 +64,16 @@ class Phases:
             seconds[name] += int(total.seconds) + 1
         return seconds
 
-    def has_errors(self) -> bool:
+    def errors(self, chunks: Sequence[Chunk]) -> dict[tuple[int, int], str]:
+        """By process and id."""
         roles = (role for each in self.attempts for role in each.phase_totals.values())
-        return any(total.errors for role in roles for total in role.values())
+        found: dict[tuple[int, int], str] = {}
+        for chunk in chunks if any(total.errors for role in roles for total in role.values()) else ():
+            (extras,) = self._database.execute("SELECT extras FROM phase_chunks WHERE id = ?", (chunk.id,)).fetchone()
+            if failed := {place: error for place, error, _ in _decode_errors(extras) if error}:
+                keys = self.reader.rows(chunk)[list(failed)][["sender", "id"]].tolist()
+                found.update(zip(keys, failed.values(), strict=True))
+        return found
 
     def pieces(self, window: Window) -> Iterator["Piece"]:
         for chunk in self.reader.chunks(window):

@@ -31,11 +31,13 @@ class StepClock:
         self.starts = np.minimum(np.maximum(np.append(0, self.ends)[:-1], launched), self.ends - 1)
 
     def ruler(self, window: Window, most: int) -> list[tuple[int, float, float]]:
-        """Steps with their starts and ends in milliseconds. Of too many, each at a round distance."""
+        """Steps with their starts and ends in milliseconds. Of too many, the long ones and every so many."""
         first, last = self._places(window)
         strides = (size * 10**power for power in range(12) for size in (1, 2, 5))
         stride = next(stride for stride in strides if last - first <= most * stride)
-        chosen = slice(first + (stride - 1 - first) % stride, last, stride)
+        places = np.arange(first, last)
+        is_long = (self.ends[places] - self.starts[places]) > (window.end_ns - window.start_ns) / most
+        chosen = places[is_long | ((places + 1) % stride == 0)]
         times = ((each[chosen] / 1e6).tolist() for each in (self.starts, self.ends))
         return list(zip(self.steps[chosen].tolist(), *times, strict=True))
 

@@ -116,7 +116,7 @@ export class Board {
     this.frame ??= requestAnimationFrame(() => {
       this.frame = null;
       const ready = [...this.visible].filter((chart) => chart.curves && chart.plot.clientWidth);
-      const range = this.view.range ?? extentOf(ready);
+      const range = this.view.range ?? extentOf([...this.charts.values()].filter((chart) => chart.curves && (chart.edition === this.edition || ready.includes(chart))));
       for (const chart of ready) chart.draw(range);
     });
   }

@@ -65,7 +65,7 @@ export function valueScale(values, log, top, bottom) {
   const margin = (warp(high) - warp(low)) * 0.06;
   const [from, to] = [warp(low) - margin, warp(high) + margin];
   const at = (value) => bottom - ((warp(value) - from) / (to - from)) * (bottom - top);
-  const wanted = (bottom - top) / 32;
+  const wanted = (bottom - top) / 22;
   const powers = log ? powerTicks(low, high, low > 0 ? low : knee, at) : [];
   return { at, ticks: powers.length > 1 ? powers : linearTicks(log ? low : from, log ? high : to, wanted) };
 }

@@ -8,7 +8,7 @@ import { outcome } from "../run/status.js";
 
 const SILENCES = [["1 hour", 3600], ["8 hours", 8 * 3600], ["1 day", 86400], ["ever", null]];
 const run = parameter("run");
-const [head, actions] = [h("div"), h(".controls")];
+const [head, actions, toTimeline] = [h("div"), h(".controls"), h("a.button.primary", "Open in the timeline")];
 let shown = null, step = null;
 
 function stepFact(at) {
@@ -32,22 +32,19 @@ function heading(alert) {
   ];
 }
 
-function timelineLink({ details: { start_ns, seen_ns, lane }, resolved_ns, step }) {
+function timelineLink({ details: { start_ns, seen_ns, lane }, resolved_ns, step }, heardNs) {
   if (!start_ns) return lane && link("timeline", { run, step });
-  const end = resolved_ns ?? seen_ns, room = Math.max(end - start_ns, 1e9);
+  const end = resolved_ns ?? Math.max(seen_ns, heardNs), room = Math.max(end - start_ns, 1e9);
   return link("timeline", { run, ...inNanoseconds([(start_ns - room / 2) / 1e6, (end + room / 4) / 1e6]) });
 }
 
-function buttons([name, silenced, timeline]) {
+function buttons([name, silenced]) {
   const change = (...request) => send(...request).then(refresh);
   const length = h("select", { "aria-label": "How long to silence it" }, SILENCES.map(([label]) => h("option", `for ${label}`)));
   const silence = () => change("POST", "silences", {}, { run, alert: name, seconds: SILENCES[length.selectedIndex][1] });
-  return [
-    timeline ? h("a.button.primary", { href: timeline }, "Open in the timeline") : null,
-    silenced
-      ? [h("button", { onclick: () => change("DELETE", "silences", { run, alert: name }) }, "End the silence"), h("span.muted", "Nobody is notified of this alert in this run.")]
-      : [h("button", { onclick: silence }, "Silence"), length],
-  ];
+  const lift = () => change("DELETE", "silences", { run, alert: name });
+  if (!silenced) return [h("button", { onclick: silence }, "Silence"), length];
+  return [h("button", { onclick: lift }, "End the silence"), h("span.muted", "Nobody is notified of this alert in this run.")];
 }
 
 async function refresh() {
@@ -58,10 +55,12 @@ async function refresh() {
   if (!shown) {
     remember({ id: alert.id, name: null });
     shown = evidence(alert, overview);
-    fill(main, head, actions, shown.element);
+    fill(main, head, h(".controls", toTimeline, actions), shown.element);
   }
   update(head, alert, heading);
-  update(actions, [alert.name, alert.silenced, timelineLink(alert)], buttons);
+  update(actions, [alert.name, alert.silenced], buttons);
+  const href = timelineLink(alert, overview.summary.heard_ns);
+  Object.assign(toTimeline, href ? { href } : { hidden: true });
   shown.show(alert);
   await (overview.summary.step === step ? shown.board.loadVisible() : shown.board.refresh());
   step = overview.summary.step;

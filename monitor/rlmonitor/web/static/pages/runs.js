@@ -88,6 +88,10 @@ function draw() {
   });
 }
 
+function notice({ name, severity, summary }) {
+  return h(`.health.${severity}`, h("p", h("b", `${phrase(name)}. `), summary), h("a.button", { href: `${link("runbooks")}#${encodeURIComponent(name)}` }, "Runbook"));
+}
+
 function welcome() {
   const ways = [
     ["verl", `trainer.logger='["console","rlmonitor"]'`],
@@ -101,8 +105,11 @@ function welcome() {
 }
 
 const box = searchBox("Search runs", search, (text) => (remember({ q: (search = text) }), draw()));
-fill(main, h(".section-head", h("h1", "Runs"), totals, box, compare), list, footer);
+const notices = h(".notices");
+fill(main, notices, h(".section-head", h("h1", "Runs"), totals, box, compare), list, footer);
 poll(async () => {
-  runs = await api("runs");
+  const [listed, general] = await Promise.all([api("runs"), api("notices")]);
+  runs = listed;
+  update(notices, general, () => general.map(notice));
   draw();
 }, 3);

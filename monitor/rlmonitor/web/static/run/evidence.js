@@ -44,7 +44,7 @@ function hangDetails({ stacks = [], open_phases = [], traceback }) {
   const rows = open_phases.map((each) => [each.lane, each.phase, each.late && badge("warning", "overdue"), duration(each.age_seconds), duration(each.deadline_seconds)]);
   return [
     stacks.length > 0 && section(["Stacks", h("span.muted", "Processes with the same stack are grouped. The innermost frame is last.")], stacks.map(stackGroup)),
-    rows.length > 0 && section("Open phases", h(".tall", table(["Lane", "Phase", "", ">Open for", ">Deadline"], rows))),
+    rows.length > 0 && section(["Open phases", h("span.muted", "When the alert fired.")], h(".tall", table(["Lane", "Phase", "", ">Open for", ">Deadline"], rows))),
     traceback ? section("Traceback", h("pre.card.traceback", traceback)) : null,
   ];
 }

@@ -13,7 +13,8 @@ export function healthBanner(run, { level, verdict, sentence, alert }) {
 
 export function figures(run) {
   const total = run.total_steps ? h("span.muted", ` / ${count(run.total_steps)}`) : null;
-  return facts([
+  const download = { href: link("api/v1/report", { run: run.run }), download: `${fileName(run.run)}.html`, title: "This page as one file that opens offline" };
+  const listed = facts([
     ["State", embedded?.log ? null : h(`span.state.${run.state}`, run.state)],
     ["Step", run.step == null ? null : [count(run.step), total]],
     ["Reward", run.reward == null ? null : number(run.reward)],
@@ -22,9 +23,9 @@ export function figures(run) {
     ["Attempts", run.attempts > 1 ? run.attempts : null],
     ["Started", moment(run.started_ns)],
     run.ended_ns || embedded ? ["Ended", moment(run.ended_ns)] : ["Last contact", ago(run.heard_ns)],
-    ["Offline copy", embedded ? null : h("a", { href: link("api/v1/report", { run: run.run }), download: `${fileName(run.run)}.html` }, "Download")],
     ["Dropped records", run.dropped ? h("a.warning-text", { href: "#dropped" }, count(run.dropped)) : null],
   ]);
+  return h(".figures", listed, !embedded && h("a.button", download, "Save report"));
 }
 
 export function outcome(alert) {

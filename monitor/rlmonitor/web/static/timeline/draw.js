@@ -23,7 +23,7 @@ export function drawRuler(context, frame, steps, chosenStep) {
   context.clip();
   for (const { value, label } of ticksOf(frame)) {
     rule(context, colors.line, x(value), 5, x(value), TICKS - 4);
-    context.fillText(label, x(value) + 5, TICKS / 2 + 1);
+    if (x(value) + context.measureText(label).width + 5 < width) context.fillText(label, x(value) + 5, TICKS / 2 + 1);
   }
   let labelledUntil = -Infinity;
   for (const [step, start, end] of steps) {
@@ -32,10 +32,11 @@ export function drawRuler(context, frame, steps, chosenStep) {
     context.globalAlpha = chosen ? 0.3 : 0.6;
     if (x(end) - from > 30 || chosen) context.fillRect(from, TICKS + 1, Math.max(2, Math.min(width, x(end)) - from - 1), STEPS - 3);
     context.globalAlpha = 1;
-    if (from < labelledUntil || x(end) < left || (from === left && x(end) - left < 40)) continue;
+    if ((from < labelledUntil && x(end) - from < 80) || x(end) < left || (from === left && x(end) - left < 40)) continue;
     context.fillStyle = colors.text;
-    context.fillText(label, from + 4, TICKS + STEPS / 2);
-    labelledUntil = from + context.measureText(label).width + (x(end) - from > 30 ? 8 : 40);
+    const labelAt = Math.max(from, labelledUntil);
+    context.fillText(label, labelAt + 4, TICKS + STEPS / 2);
+    labelledUntil = labelAt + context.measureText(label).width + 10;
   }
 }
 

@@ -2,7 +2,7 @@
 
 export const ROW = 17;
 const BAND = 16, FLEET_BAND = 26, PADDING = 5, NOTE = 31, LEAST_HEIGHT = 28;
-const FOLDED_ROWS = 10, FOLDED_OPEN = 3;
+const FOLDED_ROWS = 8, FOLDED_OPEN = 3;
 
 /** Gives each span a `row`, and returns how many rows they take. A span's end must be a number. */
 export function pack(spans) {
@@ -39,7 +39,7 @@ export function concurrency(spans, [low, high], bins) {
     for (let bin = Math.floor(from); bin < to; bin++) levels[bin] += Math.min(bin + 1, to) - Math.max(bin, from);
   }
   const bands = [...byName].map(([name, levels]) => ({ name, levels, peak: Math.max(...levels) }));
-  return bands.sort((one, other) => other.peak - one.peak).slice(0, 8);
+  return bands.sort((one, other) => other.peak - one.peak).slice(0, 8).sort((one, other) => one.name.localeCompare(other.name));
 }
 
 /** Whether nearly all of many spans are too short to see. */
