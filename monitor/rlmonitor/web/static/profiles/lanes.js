@@ -17,11 +17,26 @@ export const rangeOf = ({ start_ns, end_ns }) => [start_ns / 1e6, end_ns / 1e6];
 
 /** A long role loses its middle, since its end and the rank tell lanes apart. */
 export function laneName(worker) {
-  const { role } = worker, room = Math.max(9, (innerWidth < 950 ? 24 : 34) - (labelOf(worker).length - role.length)), half = room >> 1;
+  const { role } = worker, room = Math.max(9, (innerWidth < 950 ? 23 : 33) - (labelOf(worker).length - role.length)), half = room >> 1;
   return labelOf({ ...worker, role: role.length > room ? `${role.slice(0, room - half - 1)}…${role.slice(-half)}` : role });
 }
 
-const hullOf = (timed) => [highest(timed, (each) => -each.start_ns).start_ns / 1e6, highest(timed, (each) => each.end_ns).end_ns / 1e6];
+/** A capture may begin long before its first stage or kernel. */
+export function drawnRange(captures) {
+  const drawn = captures.flatMap((capture) => [capture.track ?? capture.stages[0] ?? capture, ...capture.stages]);
+  return [highest(drawn, (each) => -each.start_ns).start_ns / 1e6, highest(drawn, (each) => each.end_ns).end_ns / 1e6];
+}
+
+export function padded([start, end]) {
+  const margin = Math.max((end - start) / 100, 0.0005);
+  return [start - margin, end + margin];
+}
+
+/** As [step, start, end], in the order of time. */
+export function stepsOf({ captures }) {
+  const steps = grouped(captures.filter(({ step }) => step !== null), ({ step }) => step);
+  return [...steps].map(([step, own]) => [step, ...drawnRange(own)]).sort((one, other) => one[1] - other[1]);
+}
 
 function grouped(items, keyOf) {
   const groups = new Map();
@@ -50,11 +65,7 @@ export function captureSource(result, levels) {
     spans: captures.flatMap((capture, number) => spansOf(capture, number, levels, colors)),
     activity: captures.map(({ track }) => track).filter(Boolean),
   }));
-  const steps = [...grouped(result.captures.filter(({ step }) => step !== null), ({ step }) => step)]
-    .map(([step, own]) => [step, ...hullOf(own)])
-    .sort((one, other) => one[1] - other[1]);
-  const [first, last] = hullOf(result.captures.flatMap((capture) => [capture.track ?? capture.stages[0] ?? capture, ...capture.stages]));
-  const extent = [first, Math.max(last, first + 0.001)];
+  const steps = stepsOf(result), extent = padded(drawnRange(result.captures));
   return async ({ range, search, bins }) => {
     const matches = matcher(search), source = embeddedSource(lanes.filter(({ title }) => matches(title)), { origin: 0 });
     return { ...(await source({ range: range ?? extent, search: "", bins })), extent, steps };
@@ -107,6 +118,11 @@ export class CaptureTimeline extends Timeline {
         if (top > -TRACK && top < clientHeight) for (const track of activity) drawTrack(context, track, this.frame, top);
       }
     });
+  }
+
+  scrollTo(title) {
+    const lane = this.view.lanes.find((each) => each.title === title);
+    if (lane) this.scroller.scrollTop = lane.top - (this.scroller.clientHeight - lane.height) / 2;
   }
 
   describe(event) {

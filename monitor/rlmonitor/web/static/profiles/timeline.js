@@ -1,11 +1,10 @@
 // A timeline profile: every role and rank on one clock, and where the devices' time went.
-import { numberParameter, parameter, remember } from "../lib/api.js";
-import { choice, facts, fill, h, searchBox, section } from "../lib/dom.js";
-import { count, counted, moment, percent } from "../lib/format.js";
-import { captureSource, CaptureTimeline, laneName, PARTS, rangeOf } from "./lanes.js";
-import { action, bar, clipped, hint, legend, longTable, micros, nanos, select, sum, titleOf } from "./parts.js";
+import { facts, fill, h, section } from "../lib/dom.js";
+import { count, moment, percent } from "../lib/format.js";
+import { drawnRange, PARTS, rangeOf } from "./lanes.js";
+import { lanesView } from "./lanes_view.js";
+import { action, bar, clipped, hint, longTable, micros, nanos, select, sum, titleOf } from "./parts.js";
 
-const LEVELS = { 1: "Outermost", 3: "3 levels", Infinity: "All stages" };
 const KERNEL_NOISE = /^void |\(anonymous namespace\)::|at::native::/g;
 
 const deviceTime = (timed) => sum(PARTS, ({ key }) => timed[key]);
@@ -19,57 +18,21 @@ function summary({ origin_ns, result: { captures, end_ns } }) {
   return facts([["Captures", count(captures.length)], ["Began", began], ["Length", nanos(end_ns)], ...shares]);
 }
 
-function lanesView(result) {
-  const [from, to] = ["from", "to"].map(numberParameter), levels = Object.hasOwn(LEVELS, parameter("levels")) ? parameter("levels") : "3";
-  const zoomTo = ([start, end]) => timeline.show([start - (end - start) * 0.02 - 0.001, end + (end - start) * 0.02 + 0.001]);
-  const timeline = new CaptureTimeline(captureSource(result, Number(levels)), {
-    range: from !== null && to > from ? [from, to] : null,
-    search: parameter("lanes") ?? "",
-    onRange: (range) => remember({ from: range?.[0], to: range?.[1] }),
-    onStep(time) {
-      const step = timeline.view.steps.find(([, start, end]) => time >= start && time <= end);
-      if (step) zoomTo(step.slice(1));
-    },
-  });
-  timeline.unfolded = new Set(result.captures.map(laneName));
-  timeline.load();
-  const setLevels = (chosen) => {
-    remember({ levels: chosen });
-    timeline.source = captureSource(result, Number(chosen));
-    timeline.load();
-  };
-  const laneBox = searchBox("Filter lanes", timeline.search, (text) => (remember({ lanes: text }), timeline.filter(text)));
-  const zoom = (label, name, onclick) => h("button", { "aria-label": name, onclick }, label);
-  const controls = h(".controls", result.captures.some(({ stages }) => stages.some(({ depth }) => depth)) && choice(LEVELS, levels, setLevels),
-    zoom("−", "Zoom out", () => timeline.adjust(2)), zoom("+", "Zoom in", () => timeline.adjust(0.5)), zoom("All", "Whole profile", () => timeline.show(null)));
-  const omitted = sum(result.captures, (capture) => capture.stages_omitted);
-  const caption = h(".caption", result.captures.some(({ track }) => track) && legend(PARTS), omitted > 0 && hint(`Left out: ${counted(omitted, "short stage")}`),
-    h("span.muted.hint", "Drag to zoom · Shift-drag to pan · Ctrl-wheel or W A S D"));
-  const element = h(".timeline-page", h(".section-head", laneBox, controls), timeline.element, caption);
-  const reveal = (timed) => {
-    timeline.search = laneBox.value = "";
-    remember({ lanes: null });
-    zoomTo(rangeOf(timed));
-    element.scrollIntoView({ block: "nearest" });
-  };
-  return { element, reveal };
-}
-
 function capturesView({ captures }, reveal) {
-  const row = (capture) => [clipped(capture.path, action(titleOf(capture), () => reveal(capture))), nanos(capture.start_ns), nanos(capture.end_ns - capture.start_ns), split(capture),
+  const row = (capture) => [clipped(capture.path, action(titleOf(capture), () => reveal(drawnRange([capture]), capture))), nanos(capture.start_ns), nanos(capture.end_ns - capture.start_ns), split(capture),
     ...PARTS.map(({ key }) => withShare(capture[key], capture.device_us)), capture.device_us ? micros(capture.overlapped_us) : "–"];
   const headings = ["Capture", ">Start", ">Length", "Device time", ...PARTS.map(({ label }) => `>${label}`), ">Overlapped"];
   return section(["Where the time went", hint("Communication is the part that no computation overlaps, memory copies included")], h(".captures", longTable(headings, captures, row, 16)));
 }
 
 function stragglersView({ stragglers }, reveal) {
-  const row = (each) => [clipped(titleOf(each), action(titleOf(each), () => reveal(each))), clipped(each.stage), h("b.warning-text", micros(each.behind_us)), h("span.named", each.cause)];
+  const row = (each) => [clipped(titleOf(each), action(titleOf(each), () => reveal(rangeOf(each), each))), clipped(each.stage), h("b.warning-text", micros(each.behind_us)), h("span.named", each.cause)];
   return section(["Stragglers", hint("Behind the median of their peers")],
-    stragglers.length ? longTable(["Capture", "Stage", ">Behind", "Cause"], stragglers, row, 6) : h(".card.none", "No rank is behind its peers."));
+    stragglers.length ? h(".stragglers", longTable(["Capture", "Stage", ">Behind", "Cause"], stragglers, row, 6)) : h(".card.none", "No rank is behind its peers."));
 }
 
 function gapsView({ gaps }, reveal) {
-  const row = (gap) => [clipped(gap.before), clipped(gap.after), nanos(gap.start_ns), action(nanos(gap.end_ns - gap.start_ns), () => reveal(gap))];
+  const row = (gap) => [clipped(gap.before), clipped(gap.after), nanos(gap.start_ns), action(nanos(gap.end_ns - gap.start_ns), () => reveal(rangeOf(gap)))];
   return section(["Gaps", hint("When no rank was in a stage")],
     gaps.length ? longTable(["From", "To", ">Start", ">Length"], gaps, row, 6) : h(".card.none", "There are no gaps between the stages."));
 }
