@@ -36,15 +36,16 @@ class Working:
             self._policy(ratio)
             self._objective()
 
-    def _padded(self, name: str, unrecorded: float = np.nan) -> Floats:
-        table = np.full((len(self.group), self._lengths.max()), unrecorded)
-        for row, rollout in zip(table, self.group, strict=True):
+    def _padded(self, name: str, unrecorded: float = np.nan, rollouts: Sequence[Rollout] = ()) -> Floats:
+        rollouts = rollouts or self.group
+        table = np.full((len(rollouts), self._lengths.max()), unrecorded)
+        for row, rollout in zip(table, rollouts, strict=True):
             if (data := getattr(rollout, name)) is not None:
                 row[: len(data)] = data
         return table
 
     def _own(self, name: str) -> Floats:
-        row: Floats = self._padded(name)[self.member]
+        row: Floats = self._padded(name, rollouts=[self.rollout])[0]
         return row
 
     def _episodes(self) -> Episodes:
