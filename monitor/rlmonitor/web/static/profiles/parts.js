@@ -22,7 +22,7 @@ export const action = (label, onclick) => h("button.link", { onclick }, label);
 export const legend = (parts) => h(".legend", parts.map(({ color, label }) => h("span", swatch(color), label)));
 
 /** A name of any length on one line, and whole under the pointer. */
-export const clipped = (name, content = name) => h(".clipped", { title: name }, content);
+export const clipped = (name, content = name) => h(".one-line", { title: name }, content);
 
 /** From [share, colour] pairs. */
 export const bar = (parts) => h(".bar", parts.map(([share, background]) => h("i", { style: { width: `${100 * share}%`, background } })));
