@@ -5,19 +5,19 @@ import os
 import socket
 import subprocess
 import sys
-import threading
 import time
 from contextlib import ExitStack
 
 import msgspec
 
+from rlmonitor.cli.demo_job import DemoJob
 from rlmonitor.cli.overview import print_addresses
 from rlmonitor.collector import processes
 from rlmonitor.schema.errors import Conflict
 from rlmonitor.settings.address import ServerRecord, local_url, read_server_record
 from rlmonitor.settings.home import Home
 from rlmonitor.settings.model import Settings
-from rlmonitor.stack.children import Children, kill_group
+from rlmonitor.stack.children import Children
 from rlmonitor.stack.health import unready_programs
 from rlmonitor.stack.logs import open_log
 from rlmonitor.stack.plan import Plan, prepare
@@ -48,13 +48,14 @@ def in_foreground(home: Home, settings: Settings, *, demo: bool, server_only: bo
         record.programs = {launch.program.title: launch.url for launch in plan.launches}
         record.notes = plan.notes
         token, monitor = home.token(), Monitor(home, settings)
+        demo_job = DemoJob(home, record.url, children)
         _write_record(home, record)
 
         def when_ready() -> None:
             """Runs in a thread of its own, beside the server."""
             print_addresses(home, record, token)
             if demo:
-                threading.Thread(target=_run_demo, args=(home, record, children), daemon=True).start()
+                demo_job.start()
             deadline = time.monotonic() + _STACK_SECONDS
             for supervisor in [Supervisor(home, launch, children) for launch in plan.launches]:
                 supervisor.wait(deadline)
@@ -62,7 +63,7 @@ def in_foreground(home: Home, settings: Settings, *, demo: bool, server_only: bo
             if not children.closing.is_set():
                 _write_record(home, record)
 
-        serve.serve(monitor, token, listener, when_ready)
+        serve.serve(monitor, token, listener, when_ready, demo_job.interrupt)
 
 
 def in_background(home: Home, settings: Settings, *, demo: bool, server_only: bool) -> None:
@@ -87,15 +88,6 @@ def in_background(home: Home, settings: Settings, *, demo: bool, server_only: bo
     server.terminate()
     said = log_path.read_bytes()[start:].decode(errors="replace").strip().removeprefix("rlmonitor: ")
     raise Conflict(said or f"the server did not start within {_START_SECONDS} s")
-
-
-def _run_demo(home: Home, record: ServerRecord, children: Children) -> None:
-    environment = {**os.environ, "RLMONITOR_HOME": str(home.root), "RLMONITOR_URL": record.url}
-    if demo := children.start([sys.executable, "-m", "rlmonitor.demo"], environment):
-        status = demo.wait()
-        kill_group(demo.pid)
-        if status and not children.closing.is_set():
-            logging.getLogger("rlmonitor").error("The demo exited with status %d. The server goes on.", status)
 
 
 def _write_record(home: Home, record: ServerRecord) -> None:

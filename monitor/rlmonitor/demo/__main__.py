@@ -1,14 +1,22 @@
+"""python -m rlmonitor.demo [--quiet]. With `--quiet`, alerts are left to the server's terminal."""
+
 import logging
 import os
+import signal
+import sys
 import tempfile
+from contextlib import suppress
 
-# Ray reads these when it is imported. The second keeps it on loopback.
-os.environ.update(
-    RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1"
-)
+_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps Ray on loopback
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
 
 
 def main() -> None:
+    os.environ.update(_SETTINGS)  # before Ray and numpy are imported
     import ray
 
     import rlmonitor
@@ -16,12 +24,11 @@ def main() -> None:
 
     job.start_run()
     print(
-        f"The demo is training. A worker hangs at step {job.HANG_STEP}, and reward collapses at {job.SPIKE_STEP}.",
+        f"The demo is starting. A worker hangs at step {job.HANG_STEP}, and it collapses at {job.SPIKE_STEP}.",
         flush=True,
     )
-    with tempfile.TemporaryDirectory(
-        prefix="ray-", dir="/tmp", ignore_cleanup_errors=True
-    ) as scratch:  # socket paths must be short
+    # The paths of Ray's sockets must be short.
+    with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
         try:
             with rlmonitor.phase("start_ray"):
                 ray.init(
@@ -39,4 +46,8 @@ def main() -> None:
     print("The demo has ended. Its run stays on the server.", flush=True)
 
 
-main()
+if "--quiet" in sys.argv:
+    logging.getLogger("rlmonitor").setLevel(logging.ERROR)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits it ignored
+with suppress(KeyboardInterrupt):
+    main()

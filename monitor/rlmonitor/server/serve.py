@@ -1,5 +1,6 @@
 """Runs the server in this process: one for each home."""
 
+import asyncio
 import errno
 import logging
 import signal
@@ -17,6 +18,8 @@ from rlmonitor.server.app import create_app
 from rlmonitor.server.monitor import Monitor
 from rlmonitor.settings.address import join_address, read_server_record
 from rlmonitor.settings.home import Home
+
+Callback = Callable[[], None]
 
 
 @contextmanager
@@ -50,28 +53,31 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, monitor: Monitor, token: str, when_ready: Callable[[], None]) -> None:
+    def __init__(self, monitor: Monitor, token: str, when_ready: Callback, before_stopping: Callback) -> None:
         # No access log: a query may hold the token.
         super().__init__(
             uvicorn.Config(
                 create_app(monitor, token), log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5
             )
         )
-        self._monitor, self._when_ready = monitor, when_ready
+        self._monitor, self._when_ready, self._before_stopping = monitor, when_ready, before_stopping
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         threading.Thread(target=self._when_ready, name="rlmonitor-ready", daemon=True).start()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await asyncio.to_thread(self._before_stopping)
         self._monitor.watchers.hang_up()
         await super().shutdown(sockets)
 
 
-def serve(monitor: Monitor, token: str, listener: socket.socket, when_ready: Callable[[], None]) -> None:
+def serve(
+    monitor: Monitor, token: str, listener: socket.socket, when_ready: Callback, before_stopping: Callback
+) -> None:
     """Returns after SIGINT, SIGTERM or SIGHUP."""
     logging.getLogger("uvicorn").setLevel(logging.WARNING)
-    server = _Server(monitor, token, when_ready)
+    server = _Server(monitor, token, when_ready, before_stopping)
 
     def stop(number: int, frame: FrameType | None) -> None:
         server.should_exit = True
