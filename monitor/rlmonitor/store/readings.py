@@ -138,7 +138,8 @@ def _thin(table: Table, weights: _Floats, request: _Request) -> Table:
     stretches = (ticks * request.points // (ticks[-1] + 1)).astype(np.int64)
     starts = np.flatnonzero(np.diff(stretches, prepend=-1))
     if not is_averaged(request.scope, request.quantity):
-        return table.take(np.append(starts[1:], len(table)) - 1, axis=0)
+        lasts: Table = table[np.append(starts[1:], len(table)) - 1]
+        return lasts
     means: Table = np.add.reduceat(table * weights[:, None], starts) / np.add.reduceat(weights, starts)[:, None]
     return means
 
