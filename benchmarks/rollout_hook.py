@@ -23,7 +23,7 @@ from verl import DataProto
 from benchmarks.report import report
 from benchmarks.rollout_pipeline import GROUP, Words, padded_batch
 from rlmonitor.client.buffer import BUFFER
-from rlmonitor.hooks.verl.capture.fields import per_token_names
+from rlmonitor.hooks.verl.capture.common import per_token_names
 from rlmonitor.hooks.verl.patches import rollouts as hook
 
 RUNS = 5
@@ -116,7 +116,7 @@ def v1(trainer, tensors, labels):
 def main(rollouts=4096, tokens=4096):
     trainer, batch = Trainer(tokens), make_batch(rollouts, tokens)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        os.environ["RLMONITOR_HOME"] = folder
+        os.environ.update(RLMONITOR_HOME=folder, TQ_NUM_THREADS="1")
         legacy(trainer, *batch)
         ray.init("local", num_cpus=8, include_dashboard=False, logging_level=40, _temp_dir=folder)
         BUFFER.attended = True  # nothing is sent

@@ -64,13 +64,13 @@ def as_dicts(arrays):
     return [{"reward": row % 3, "group": row // GROUP} | {name: arrays[name][row] for name in arrays} for row in rows]
 
 
-def milliseconds(work, runs=7):
-    """The median CPU time of `work(run)`."""
+def milliseconds(work, runs=7, clock=time.thread_time):
+    """The median time of `work(run)`: by default, CPU time."""
     times = []
     for run in range(runs):
-        start = time.thread_time()
+        start = clock()
         work(run)
-        times.append(1000 * (time.thread_time() - start))
+        times.append(1000 * (clock() - start))
     return statistics.median(times)
 
 

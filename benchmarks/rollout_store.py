@@ -1,6 +1,5 @@
 """A page of a million stored rollouts, over HTTP: python -m benchmarks.rollout_store [ROLLOUTS [WORDS_IN_EACH]]"""
 
-import statistics
 import struct
 import sys
 import tempfile
@@ -9,8 +8,10 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from benchmarks.report import report
+from benchmarks.rollout_pipeline import milliseconds
 from rlmonitor.schema import wire
 from rlmonitor.schema.records import Batch, Job, Process, Steps
 from rlmonitor.schema.rollouts import RolloutStep, StoredRollout
@@ -67,25 +68,21 @@ def fill(server, rollouts, words):
     report("storing", rollouts / elapsed, "a second")
 
 
-def milliseconds(work, runs):
-    times = []
-    for run in range(runs):
-        start = time.perf_counter()
-        work(run)
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times)
-
-
 def measure(server, rollouts):
+    process = psutil.Process(server.process.pid)
     for name, given in QUERIES.items():
         query = given | {"offset": int(given.get("offset", 0) * rollouts), "run": "bench/full"}
         page = server.get("rollouts", **query)
         total = f"{'' if page['total_is_exact'] else 'about '}{page['total']:,}"
-        elapsed = milliseconds(lambda _, query=query: server.get("rollouts", **query), 5)
+        before = sum(process.cpu_times()[:2])
+        elapsed = milliseconds(lambda _, query=query: server.get("rollouts", **query), 5, time.perf_counter)
         report(f"{name} ({total})", elapsed, "ms", at_most=200)
+        report("    the server's CPU time", (sum(process.cpu_times()[:2]) - before) * 1000 / 5, "ms")
     keys, values = [f"key{number}" for number in range(100)], struct.pack("<100d", *range(100))
     for run, name in (("bench/empty", "no rollouts"), ("bench/full", "all these rollouts")):
-        elapsed = milliseconds(lambda step, run=run: send(server, run, steps=[Steps(keys, [step], [1], values)]), 200)
+        elapsed = milliseconds(
+            lambda step, run=run: send(server, run, steps=[Steps(keys, [step], [1], values)]), 200, time.perf_counter
+        )
         report(f"storing a step's scalars, in a run with {name}", elapsed, "ms")
 
 

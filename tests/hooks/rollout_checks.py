@@ -33,7 +33,7 @@ def assert_verl_rollouts_match(server, run, job):
     for at, counts in enumerate(steps):
         step, rows = counts["step"], [row for batch in batches[at * per_step :][:per_step] for row in batch]
         assert (counts["total"], counts["action_tokens"]) == (len(rows), sum(len(row["token_ids"]) for row in rows))
-        assert rewards[step] == pytest.approx(job.logged_by_verl()["critic/score/mean"][step], abs=1e-6)
+        assert rewards[step] == pytest.approx(mean(row["reward"] for row in rows), abs=1e-6)
         assert truncated[step] == pytest.approx(mean(len(row["token_ids"]) == LIMIT for row in rows))
         stored = server.get("rollouts", run=run, step=step, validation=False, limit=1000)["rollouts"]
         assert_text_earned_its_reward(stored)

@@ -10,6 +10,7 @@ from time import monotonic_ns
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.msgpack import encode
 
 from rlmonitor.client import guard
 from rlmonitor.client.buffer import BUFFER, RolloutQueue
@@ -95,7 +96,7 @@ class RolloutWorker:
                 continue
 
     def _process(self, waiting: _Waiting) -> None:
-        batch, queue, parts = waiting.batch, self._queue, []
+        batch, queue, parts, size = waiting.batch, self._queue, [], 0
         try:
             processor = self._processor.result()
             if not waiting.is_captured:
@@ -104,11 +105,14 @@ class RolloutWorker:
             parts = processor.process(batch).parts
             assert parts[0].figures
             parts[0].figures.time_ns = waiting.time_ns
+            size = sum(_BATCH_BYTES + _ROLLOUT_BYTES * len(part.rollouts) + len(encode(part)) for part in parts)
         except Exception as error:
+            parts = []
             guard.contain_in_background(error, "the rollout pipeline", batch.total)
         with BUFFER.lock:
             queue.ready += parts
-            queue.ready_bytes += waiting.size
+            queue.ready_bytes += size
+            queue.held_bytes += size - waiting.size
             queue.unfinished -= waiting.batch.total
         if queue.ready_bytes > QUEUE_BYTES // 16:
             BUFFER.wake.set()

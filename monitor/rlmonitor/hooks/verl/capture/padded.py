@@ -7,14 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlmonitor.hooks.tensors import unpadded_rows
-from rlmonitor.hooks.verl.capture.fields import (
-    DATASET_FIELDS,
-    columns_of,
-    details,
-    is_one_answer,
-    per_token_names,
-    tokenizer_of,
-)
+from rlmonitor.hooks.verl.capture import common
 from rlmonitor.rollouts.batch import RolloutBatch
 
 
@@ -25,7 +18,7 @@ def read_batch(trainer: Any, data: Any, *, validation: bool) -> RolloutBatch:
     lengths = _leading_ones(attended[:, prompt_width:])
     extras = {name: labels[name] for name in data.meta_info.get("reward_extra_keys", ()) if name in labels}
     scores = tensors["token_level_scores" if "token_level_scores" in tensors else "rm_scores"]
-    columns = columns_of(
+    columns = common.columns_of(
         trainer,
         lengths,
         extras,
@@ -37,12 +30,16 @@ def read_batch(trainer: Any, data: Any, *, validation: bool) -> RolloutBatch:
     )
 
     def fetch(rows: list[int], wanted: Sequence[str] | None) -> list[dict[str, Any]]:
-        present = {ours: tensors[theirs] for ours, theirs in per_token_names(wanted).items() if theirs in tensors}
+        present = {
+            ours: tensors[theirs] for ours, theirs in common.per_token_names(wanted).items() if theirs in tensors
+        }
         fetched = unpadded_rows(present, rows, lengths.tolist())
         for row, fields in zip(rows, fetched, strict=True) if wanted is None else ():
             fields["prompt_ids"] = tensors["prompts"][row].cpu().numpy()[attended[row, :prompt_width] > 0]
-            reward_model, extra_info = (labels[name][row] if name in labels else None for name in DATASET_FIELDS)
-            fields |= details(fields, reward_model, extra_info, {name: column[row] for name, column in extras.items()})
+            reward_model, extra_info = (labels[name][row] if name in labels else None for name in common.DATASET_FIELDS)
+            fields |= common.details(
+                fields, reward_model, extra_info, {name: column[row] for name, column in extras.items()}
+            )
         return fetched
 
     return RolloutBatch(
@@ -50,8 +47,8 @@ def read_batch(trainer: Any, data: Any, *, validation: bool) -> RolloutBatch:
         validation=validation,
         columns=columns,
         fetch=fetch,
-        tokenizer=tokenizer_of(trainer),
-        action_tokens=int(lengths.sum() if is_one_answer(trainer, columns) else tensors["response_mask"].sum()),
+        tokenizer=common.tokenizer_of(trainer),
+        action_tokens=int(lengths.sum() if common.is_one_answer(trainer, columns) else tensors["response_mask"].sum()),
     )
 
 

@@ -6,14 +6,7 @@ from typing import Any
 import numpy as np
 import transfer_queue
 
-from rlmonitor.hooks.verl.capture.fields import (
-    DATASET_FIELDS,
-    columns_of,
-    details,
-    is_one_answer,
-    per_token_names,
-    tokenizer_of,
-)
+from rlmonitor.hooks.verl.capture import common
 from rlmonitor.rollouts.batch import RolloutBatch
 
 _TOKENS_AT_ONCE = 1_000_000  # bounds the memory of a sum over the whole batch
@@ -35,7 +28,7 @@ def read_batch(trainer: Any, meta: Any, step: int) -> RolloutBatch:
     labels = get(keys, "uid", "data_source", "num_turns", "extra_fields")
     own_extras = [(each or {}).get("reward_extra_info") or {} for each in labels.get("extra_fields", [{}] * len(keys))]
     names = dict.fromkeys(name for extras in own_extras for name in extras)
-    columns = columns_of(
+    columns = common.columns_of(
         trainer,
         lengths,
         {name: [extras.get(name) for extras in own_extras] for name in names},
@@ -47,12 +40,12 @@ def read_batch(trainer: Any, meta: Any, step: int) -> RolloutBatch:
     )
 
     def fetch(rows: list[int], wanted: Sequence[str] | None) -> list[dict[str, Any]]:
-        names = per_token_names(wanted) | ({} if wanted else {"prompt_ids": "prompts"})
-        data = get([keys[row] for row in rows], *names.values(), *(() if wanted else DATASET_FIELDS))
+        names = common.per_token_names(wanted) | ({} if wanted else {"prompt_ids": "prompts"})
+        data = get([keys[row] for row in rows], *names.values(), *(() if wanted else common.DATASET_FIELDS))
         fetched = [{ours: data[name][at] for ours, name in names.items() if name in data} for at in range(len(rows))]
         for at, (row, fields) in enumerate(zip(rows, fetched, strict=True)) if wanted is None else ():
-            reward_model, extra_info = (data[name][at] if name in data else None for name in DATASET_FIELDS)
-            fields |= details(fields, reward_model, extra_info, own_extras[row])
+            reward_model, extra_info = (data[name][at] if name in data else None for name in common.DATASET_FIELDS)
+            fields |= common.details(fields, reward_model, extra_info, own_extras[row])
         return fetched
 
     return RolloutBatch(
@@ -60,8 +53,8 @@ def read_batch(trainer: Any, meta: Any, step: int) -> RolloutBatch:
         validation=meta.partition_id == "val",
         columns=columns,
         fetch=fetch,
-        tokenizer=tokenizer_of(trainer),
-        action_tokens=int(lengths.sum() if is_one_answer(trainer, columns) else sum(sums("response_mask"))),
+        tokenizer=common.tokenizer_of(trainer),
+        action_tokens=int(lengths.sum() if common.is_one_answer(trainer, columns) else sum(sums("response_mask"))),
     )
 
 

@@ -13,7 +13,7 @@ from rlmonitor.hooks.verl.patches import LEGACY_TRAINER, V1_TRAINER
 from rlmonitor.hooks.verl.patching import Patch
 from rlmonitor.hooks.wrapping import on_result
 
-_WAIT_SECONDS = 2  # for a capture that has outlasted the update beside it
+_WAIT_SECONDS = 5  # for a capture that has outlasted the update beside it
 
 
 @dataclass
