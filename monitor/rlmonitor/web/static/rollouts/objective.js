@@ -12,7 +12,7 @@ const FIRST_CHOICES = ["logprob", "advantage", "mask"];
 
 function textsOf(rollout) {
   const numbers = PER_TOKEN.map((name) => rollout[name]).find(Boolean) ?? [];
-  return rollout.tokens ?? rollout.token_ids?.map((id) => ` ${id}`) ?? numbers.map(() => " ▪");
+  return rollout.tokens ?? rollout.token_ids?.map((id) => `[${id}]`) ?? numbers.map(() => "▪");
 }
 
 /** The slider is in octaves, from 1/4 to 4. */
@@ -27,7 +27,7 @@ function ratioControl(start, onChange) {
   }
   const set = (ratio, typed) => (show(ratio, typed), onChange(ratio));
   show(start);
-  return { box, elements: [h("label", "Ratio", slider), box, reset] };
+  return { box, set, elements: [h("label", "Ratio", slider), box, reset] };
 }
 
 /**
@@ -71,8 +71,9 @@ export function objectiveView(rollout, source) {
 
   function showAlgorithms({ algorithms, algorithm, own, notes: remarks, refused }) {
     const onchange = ({ target }) => change({ algorithm: target.value === own ? null : target.value });
-    const options = algorithms.map(({ id, name }) => h("option", { value: id, selected: id === algorithm }, id === own ? `${name} (this run)` : name));
+    const options = algorithms.map(({ id, name }) => h("option", { value: id }, id === own ? `${name} (this run)` : name));
     update(switcher, algorithms, () => ["Algorithm", h("select", { onchange, disabled: Boolean(fixed), "aria-label": "Algorithm" }, options)]);
+    switcher.querySelector("select").value = algorithm;
     fill(notes, h("p.remark", algorithms.find(({ id }) => id === algorithm).summary), remarks.map((each) => note(each)), refused.map((each) => note("An algorithm file was refused: ", each)));
   }
 
@@ -90,7 +91,7 @@ export function objectiveView(rollout, source) {
       fill(chosen, tokens && heading(position));
       fill(cards, explanation ? formulaCards(explanation) : [h(".card.token-figures", describe(position).slice(1)), note("This file has the cards of the underlined tokens only.")]);
     } catch (error) {
-      fill(cards, note(refusal(error), " ", (algorithm !== null || value !== null) && h("button", { onclick: () => change({ algorithm: null, ratio: null }) }, "Show the run's own")));
+      fill(cards, note(refusal(error), " ", (algorithm !== null || value !== null) && h("button", { onclick: () => (change({ algorithm: null }), ratio.set(null)) }, "Show the run's own")));
     }
   });
 

@@ -3,10 +3,15 @@ import { link } from "../lib/api.js";
 import { badge, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 
+const ON_ONE_LINE = 60;
 const REASONS = { best: "best", worst: "worst", longest: "longest", gap: "largest gap", random: "random" };
 
 /** Anything from a rollout goes through this: `h` would take an object for attributes. */
-export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2) ?? "");
+export function asText(value) {
+  if (typeof value === "string") return value;
+  const compact = JSON.stringify(value) ?? "";
+  return compact.length > ON_ONE_LINE ? JSON.stringify(value, null, 2) : compact;
+}
 
 export const isNumber = (value) => typeof value === "number";
 export const mean = (values) => (values.some(isNumber) ? values.filter(isNumber).reduce((sum, each) => sum + each) / values.filter(isNumber).length : null);
