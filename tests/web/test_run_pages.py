@@ -96,6 +96,30 @@ def test_the_timeline_leads_from_a_step_to_a_trajectory(page, site, agents):
     expect(page).to_have_url(re.compile("step=3"))
 
 
+def test_the_timeline_zooms_pans_and_unfolds(page, site, agents):
+    def window_after(action):
+        before = page.url
+        action()
+        expect(page).not_to_have_url(before)
+        start, end = (int(time) for time in re.findall(r"_ns=(\d+)", page.url))
+        return (start - agents.origin_ns) / 1e9, (end - start) / 1e9
+
+    page.goto(f"{site.url}/timeline?run=made/agents&start_ns={agents.at(10)}&end_ns={agents.at(30)}")
+    lanes = page.locator(".timeline[data-lanes] .lanes canvas")
+    hover_until(page, lanes, 0.02, 58, "Click to see each phase")
+    lanes.click(position={"x": 30, "y": 58})
+    hover_until(page, lanes, 0.3, 58, re.compile(r"trajectory\s+6 s"))
+    assert window_after(lambda: page.keyboard.press("d")) == pytest.approx((13, 20), abs=0.01)
+    assert window_after(page.get_by_label("Zoom in").click) == pytest.approx((18, 10), abs=0.01)
+    start, length = window_after(lambda: drag(page, lanes, 0.5, 0.75))
+    assert 21 < start < 23 and 2.5 < length < 3.5
+    page.keyboard.down("Control")
+    assert window_after(lambda: page.mouse.wheel(0, -100))[1] < length
+    page.keyboard.up("Control")
+    lanes.dblclick(position={"x": 900, "y": 2})
+    expect(page).not_to_have_url(re.compile("start_ns"))
+
+
 def test_markup_stays_text(page, site, job):
     name = f"<b>p/{MARKUP}"
     job(
