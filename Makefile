@@ -40,7 +40,7 @@ generate: $(VENV)/installed-dev
 	$(BIN)/python -m rlmonitor.stack.generate
 
 programs:
-	@scripts/system-packages prometheus prometheus-alertmanager chromium iproute2
+	@scripts/system-packages prometheus prometheus-alertmanager chromium iproute2 gcc systemd
 
 trainers:
 	scripts/trainer-env verl $(RL_VERL_PYTHON:/bin/python=)

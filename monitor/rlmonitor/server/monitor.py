@@ -172,7 +172,7 @@ class Monitor:
     def _opened(self, name: str, run: Run) -> Iterator[OpenRun]:
         with run.lock:
             try:
-                run.open = opened = run.open or OpenRun(name, run.path, self.settings.alerts, self.watchers)
+                run.open = opened = run.open or OpenRun(name, run.path, self.settings, self.watchers)
                 yield opened
             except BaseException:
                 if run.open is not None and run.open.writer.spoiled:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
 
+from rlmonitor.alerts.budget import Budget
 from rlmonitor.alerts.ledger import Ledger
 from rlmonitor.schema.alerts import Alert
 from rlmonitor.schema.records import Batch
@@ -17,7 +18,7 @@ from rlmonitor.schema.wire import Upload
 from rlmonitor.server.judging import Judging
 from rlmonitor.server.summary import summarise
 from rlmonitor.server.watchers import Watchers
-from rlmonitor.settings.alerts import AlertSettings
+from rlmonitor.settings.model import Settings
 from rlmonitor.store.alerts import read_alerts, write_alert
 from rlmonitor.store.database import translating_errors
 from rlmonitor.store.downsample import trend
@@ -33,13 +34,13 @@ _TREND_SECONDS = 5
 class OpenRun:
     """Changed only under its run's lock. Scrapes read it without, and copy what they loop over."""
 
-    def __init__(self, name: str, path: Path, settings: AlertSettings, watchers: Watchers) -> None:
+    def __init__(self, name: str, path: Path, settings: Settings, watchers: Watchers) -> None:
         self.name = name
         self.writer = RunWriter(path)
         self.touched = time.monotonic()
         self.signal_keys: dict[str, str] = {}
         self.newest: tuple[Attempt, AttemptWriter] | None = None
-        self._settings, self._watchers = settings, watchers
+        self._settings, self._watchers, self._budget = settings.alerts, watchers, Budget(settings.store)
         self._judging: dict[int, Judging] = {}
         self._picked_from = (0, 0)
         self._trend_due: float | None = None
@@ -59,6 +60,9 @@ class OpenRun:
                 self._judging.pop(attempt.attempt, None)  # it may bring settings
             with self._detectors_contained():
                 self.judging_of(attempt).take(upload, taken, before)
+            notify = upload.live and self.judging_of(attempt).settings.notify
+            if self._budget.enforce(self.writer.database, attempt, self.ledger, notify=notify):
+                self.writer.attempts.save(attempt)
             self._close_superseded()
             if self._trend_due is None and any(batch.steps for _, batch in taken):
                 self._trend_due = self._trend_made + _TREND_SECONDS

@@ -7,6 +7,7 @@ from rlmonitor.settings.otlp import OtlpSettings
 from rlmonitor.settings.rollouts import RolloutSettings
 from rlmonitor.settings.section import Port, Positive, Section
 from rlmonitor.settings.stack import StackSettings
+from rlmonitor.settings.store import StoreSettings
 
 
 class ClientSettings(Section, frozen=True):
@@ -21,6 +22,7 @@ class Settings(Section, frozen=True):
     public_url: str | None = None  # for links that people follow, where it differs
     linger_seconds: Positive = 300  # how long an ended run stays on /metrics
     client: ClientSettings = ClientSettings()
+    store: StoreSettings = StoreSettings()
     alerts: AlertSettings = AlertSettings()
     notify: NotifySettings = NotifySettings()
     rollouts: RolloutSettings = RolloutSettings()
