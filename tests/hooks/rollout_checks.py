@@ -40,7 +40,8 @@ def assert_verl_rollouts_match(server, run, job):
         for rollout in stored:
             rows.remove({name: rollout[name] for name in ("token_ids", "advantages", "reward")})
             assert rollout["rewards"].keys() == {"match", "length_ok"}
-            assert rollout["info"] == {"ground_truth": rollout["prompt"][0]}
+            if "fully_async" not in run:  # whose batches have lost the data set's columns
+                assert (rollout["data_source"], rollout["info"]) == ("toy", {"ground_truth": rollout["prompt"][0]})
             assert rollout["rollout_logprobs"] == pytest.approx(rollout["old_logprobs"], abs=1)
 
     (key,) = [key for key in job.logged_by_verl() if key.startswith("val-") and "/reward/mean@" in key]

@@ -9,6 +9,7 @@ import tokenizers
 from typer.testing import CliRunner
 
 from rlmonitor.cli.main import build_app
+from rlmonitor.schema.errors import BadInput
 from tests.support.server import Server
 
 
@@ -119,3 +120,10 @@ def test_an_export_is_redacted_and_imports_as_it_was(server, tmp_path):
     assert secret not in exported and len(exported.splitlines()) == 3
     run("import", tmp_path / "exported.jsonl", "--run", "p/copy")
     assert server.get("rollouts", run="p/copy") == server.get("rollouts", run="p/own")
+
+
+def test_names_what_is_wrong_with_a_file_that_is_neither_log_nor_rollouts(tmp_path):
+    path = dump(tmp_path, 1, [0, 1])
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r"))
+    with pytest.raises(BadInput, match="its lines end in CR alone"):
+        run("import", path)

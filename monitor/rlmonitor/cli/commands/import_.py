@@ -27,8 +27,9 @@ def command(
     ] = None,
 ) -> None:
     """Load a training log or rollouts into the running server. Importing it again adds only what is new."""
+    from rlmonitor.importers.logs.reading import NoReward
     from rlmonitor.importers.logs.sending import check_run_name
-    from rlmonitor.importers.rollouts import is_rollout_source
+    from rlmonitor.importers.rollouts.sources import is_rollout_source, why_not
     from rlmonitor.settings.home import Home
     from rlmonitor.settings.load import load_settings
 
@@ -45,7 +46,10 @@ def command(
             run = _import_log_if_any(log, run, reward_key)
         _import_rollouts(path, run, reward_key, tokenizer or settings.rollouts.tokenizer, settings.rollouts)
     else:
-        _import_log(path, run, reward_key)
+        try:
+            _import_log(path, run, reward_key)
+        except NoReward as error:
+            raise BadInput(f"{error}. Nor does it hold rollouts{why_not(path)}") from error
 
 
 def _log_beside_rollouts(path: Path) -> Path | None:

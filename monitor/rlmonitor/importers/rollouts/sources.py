@@ -34,7 +34,7 @@ def read_rollouts(
         raise BadInput(f"{path} does not exist")
     readers = {file: reader for file in _files(path) if (reader := _reader(file))}
     if not readers:
-        raise BadInput(f"{path} holds no rollouts{_why_not(path)}. Expected {_KINDS}")
+        raise BadInput(f"{path} holds no rollouts{why_not(path)}. Expected {_KINDS}")
     loaded = Tokenizer.load(tokenizer) if tokenizer else None
     previous = None
     for file in _files(path):
@@ -56,7 +56,8 @@ def read_rollouts(
             report(Problem(file, "", str(error)))
 
 
-def _why_not(path: Path) -> str:
+def why_not(path: Path) -> str:
+    """For a file that is no rollout source: what is wrong with its JSON, after a colon, or nothing."""
     if path.is_dir() or "json" not in path.suffix.lower():
         return ""
     with path.open("rb") as file:
