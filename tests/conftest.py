@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.cluster", "tests.support.jobs", "tests.support.server"]
+pytest_plugins = [f"tests.support.{name}" for name in ("cluster", "jobs", "server", "trainers")]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

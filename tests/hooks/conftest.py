@@ -1,1 +1,0 @@
-from tests.support.trainers import toy, trl_python, verl_python  # noqa: F401
