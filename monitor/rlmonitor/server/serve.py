@@ -45,7 +45,9 @@ def listen(host: str, port: int) -> socket.socket:
         family = (
             socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0] if host != "localhost" else socket.AF_INET
         )
-        return socket.create_server((host, port), family=family, backlog=2048, dualstack_ipv6=host == "::")
+        listener = socket.create_server((host, port), family=family, backlog=2048, dualstack_ipv6=host == "::")
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a reply on a reused connection waits 40 ms
+        return listener
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise Conflict(f"port {port} on {host} is already in use: choose another with --port") from error
