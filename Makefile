@@ -14,7 +14,7 @@ demo: $(VENV)/installed
 	$(BIN)/rlmonitor up --demo
 
 test: lint programs trainers
-	$(ISOLATED) $(BIN)/pytest -n 3 --dist loadfile -m "not extended"
+	$(ISOLATED) $(BIN)/pytest -n 3 --dist loadfile -m "not extended" --durations 15
 
 # verl's other trainers and releases, its 120-step collapse, and the long fault tests.
 test-extended: $(VENV)/installed-dev programs trainers

@@ -61,6 +61,7 @@ def main(folder):
         spool.label.host = "host"
         (spool.folder / "spool.json").write_bytes(msgspec.json.encode(spool.label))
         spool.append(parcels())
+    (spool.folder / "lock").unlink()
     with tempfile.TemporaryDirectory() as root:
         home, job = Home(root), Job(run="fixture/stored", id="stored", started_ns=ORIGIN_NS)
         monitor = Monitor(home, Settings())

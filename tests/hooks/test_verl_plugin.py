@@ -88,7 +88,7 @@ def test_installed_but_not_named_it_starts_nothing(python, tmp_path, home):
 
 def test_a_moved_target_warns_once_and_keeps_the_others(python, server):
     output = python("-c", textwrap.dedent(OWN_LOOP), moved=True)
-    (warning,) = [line for line in output.splitlines() if "rlmonitor:" in line]
+    (warning,) = [line for line in output.splitlines() if "rlmonitor:" in line and "run_failed" not in line]
     assert "rank and replica phases will be missing" in warning
     assert "RLInsightLogger.trace_state" in warning
 

@@ -116,7 +116,7 @@ class RolloutReader:
     def read(self, ids: Iterable[int], *, tokens: bool = True) -> Iterator[Located]:
         query = f"SELECT track, step, prompt_id, {TEXT}, record, {'per_token' if tokens else 'NULL'} FROM rollouts"
         for number in ids:
-            row = self._database.execute(f"{query} WHERE id = ?", (number,)).fetchone()
+            row = self._database.execute(f"{query} WHERE id = ? AND length(record)", (number,)).fetchone()
             if row is None:
                 raise NotFound(f"the run has no rollout {number}")
             track, step, prompt_id, *cells = row
