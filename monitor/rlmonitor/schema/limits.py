@@ -7,6 +7,7 @@ NAME_CHARS = 512  # a run, key, lane, phase, metric or label name
 TEXT_CHARS = 1024  # a label value, a phase attribute or a phase's error
 TRACEBACK_CHARS = 64 * 1024
 CONFIG_BYTES = 1 * MIB
+NESTING = 100  # levels of a configuration, or of a rollout's `info` and `messages`
 STEP_MAGNITUDE = 2**53  # exact in JSON and in Prometheus
 ATTRIBUTES = 32  # of one phase, and labels of one metric
 

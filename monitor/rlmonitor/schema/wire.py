@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
 
+from rlmonitor.schema import limits
 from rlmonitor.schema.errors import BadInput, Conflict
 from rlmonitor.schema.records import Batch, Job, Process
 
@@ -70,6 +71,8 @@ class _Versioned(Struct):
 _encode = msgspec.msgpack.Encoder().encode
 _decode_batch = msgspec.msgpack.Decoder(Batch).decode
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_JSON_TYPES = {dict, list, str, int, float, bool, type(None)}
+_FREE_FORM = "a configuration, and a rollout's `info` and `messages`,"
 
 
 def pack(batch: Batch, priority: Priority) -> Parcel:
@@ -100,6 +103,23 @@ def decode_upload(body: bytes) -> tuple[Upload, list[Batch]]:
     for position, raw in enumerate(upload.batches):
         try:
             batches.append(_decode_batch(raw))
+            _check_free_form(batches[-1])
         except _UNREADABLE as error:
             raise BadInput(f"batch {position} of the upload is malformed: {error}") from error
     return upload, batches
+
+
+def _check_free_form(batch: Batch) -> None:
+    """These fields have no schema, and are later shown as JSON, which holds less than MessagePack does."""
+    level: list[Any] = [batch.start.config, batch.start.alerts] if batch.start else []
+    level += (each for part in batch.rollouts for one in part.rollouts for each in (one.info, one.messages) if each)
+    for _ in range(limits.NESTING):
+        if not level:
+            return
+        keys = {type(key) for each in level if type(each) is dict for key in each}
+        if odd := keys - {str} or set(map(type, level)) - _JSON_TYPES:
+            raise msgspec.ValidationError(f"{_FREE_FORM} must fit JSON, and have a {odd.pop().__name__} that does not")
+        holders = (each.values() if type(each) is dict else each for each in level if type(each) in (dict, list))
+        level = [inner for each in holders for inner in each]
+    if level:
+        raise msgspec.ValidationError(f"{_FREE_FORM} may be nested at most {limits.NESTING} deep")

@@ -12,7 +12,7 @@ from sqlite3 import Connection
 
 import msgspec
 
-from rlmonitor.schema.errors import Conflict, MonitorError, NotFound, StoreError
+from rlmonitor.schema.errors import BadInput, Conflict, MonitorError, NotFound, StoreError
 from rlmonitor.schema.records import Batch
 from rlmonitor.schema.runs import RunSummary
 from rlmonitor.schema.wire import Stored, Upload, decode_upload
@@ -89,6 +89,12 @@ class Monitor:
         except StoreError as error:
             self._complain(f"Can't store what jobs send, so it waits in their spools: {error}")
             raise
+        except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+            if isinstance(error, MonitorError):
+                raise
+            # It would fail each time that it was sent, and hold up all that is behind it in the spool.
+            log.exception("A batch could not be stored")
+            raise BadInput(f"the upload can't be stored: {type(error).__name__}: {error}") from error
         self.traffic.count(stored)
         return stored
 

@@ -38,7 +38,8 @@ class MetricWriter:
                 return count_dropped(self._attempt, "too_many_label_sets", 1)
             self._label_sets[metric.name] += 1
         elif metric.kind != "gauge":
-            buckets = dict(Counter(held.buckets) + Counter(metric.buckets)) if metric.buckets else {}
+            sums = Counter(held.buckets) + Counter(metric.buckets) if metric.buckets else held.buckets
+            buckets = {bucket: min(count, 2**62) for bucket, count in sums.items()}  # more could not be read back
             metric = Metric(metric.kind, metric.name, metric.labels, held.value + metric.value, buckets)
         self.current[series] = metric  # replaced, never changed: a scrape may be reading the old one
         self._changed.add(series)
