@@ -60,25 +60,9 @@ def _read_variable(variable: str, text: str) -> dict[str, Any]:
 
 
 def _parse_yaml(content: bytes | str, source: str) -> Any:
-    import yaml
+    from rlmonitor.settings.yaml_text import parse_yaml  # PyYAML is slow to import
 
-    class Loader(yaml.SafeLoader):
-        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-            seen = set()
-            for key, _ in node.value:
-                if str(key.value) in seen:  # YAML would keep the last and lose the first
-                    raise BadInput(f"{source}, line {key.start_mark.line + 1}: `{key.value}` appears twice")
-                seen.add(str(key.value))
-            return super().construct_mapping(node, deep)
-
-    try:
-        return yaml.load(content, Loader)
-    except yaml.MarkedYAMLError as error:
-        # Its own message quotes the line, which may hold a secret.
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise BadInput(f"{source}, line {line}: not valid YAML: {error.problem}") from None
-    except yaml.YAMLError as error:
-        raise BadInput(f"{source}: not UTF-8 text: {error}") from error
+    return parse_yaml(content, source)
 
 
 def _merge(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
