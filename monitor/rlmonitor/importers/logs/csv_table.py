@@ -18,7 +18,7 @@ _HEAD_CHARS = 1 << 18  # in which the header must be
 _HEAD_ROWS = 50
 _KEY_COLUMNS = ("key", "tag", "metric", "name")
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+,\d+(?:[eE][-+]?\d+)?\s*")
-_FORMATTED = re.compile(r"[-+(－]?\d[\d\s.,'’．]*[-)%]?\s*")
+_FORMATTED = re.compile(r"[-+(－]?\d[\d\s.,'’．]*[-)%]?")
 
 
 class CsvTable:
@@ -93,7 +93,7 @@ class CsvTable:
     def _refuse_formatted(self, cells: list[str], values: Values) -> None:
         """`1,024` and `(0.5)` have more than one reading, and leaving them out would hide a signal's worst steps."""
         for key, cell in zip(self._header, cells, strict=False):
-            if cell and key not in values and _FORMATTED.fullmatch(cell) and _matters(key):
+            if cell and key not in values and _FORMATTED.fullmatch(cell.rstrip()) and _matters(key):
                 raise BadInput(
                     f"{cell!r} in column {key!r} is not a plain number. Save the table with no number formatting"
                 )

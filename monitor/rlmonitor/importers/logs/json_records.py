@@ -15,7 +15,7 @@ from rlmonitor.schema.errors import BadInput
 
 _logger = logging.getLogger(__name__)
 _OBJECT_LINE = re.compile(r'\{ ?"[^\r\n]*')
-_DOCUMENT = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*\{\s*"|\{\s*\n\s*"|\{[^\n]{0,2000}"log_history")')
+_DOCUMENT = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*\{\s*"|\{[^\S\n]*\n\s*"|\{[^\n]{0,2000}"log_history")')
 _WRAPPERS = ("data", "metrics")  # their names are no part of the keys
 _RESPONSES = ("response", "output", "completion")
 _MAX_DEPTH = 8

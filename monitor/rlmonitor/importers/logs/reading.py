@@ -1,6 +1,7 @@
 """Reads a log of any format. To add a format, write a `Parser` and list it here."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,9 +16,11 @@ from rlmonitor.importers.logs.tensorboard_events import TensorBoardEvents
 from rlmonitor.importers.logs.trl_console import TrlConsole
 from rlmonitor.importers.logs.verl_console import VerlConsole
 from rlmonitor.importers.logs.wandb_run import WandbRun
-from rlmonitor.schema.errors import BadInput
+from rlmonitor.schema.errors import BadInput, TooLarge
+from rlmonitor.schema.limits import MIB
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_FREE_BYTES, _GZIP_RATIO = 128 * MIB, 100  # past both, a small file could fill the memory
 BINARY = (WandbRun, TensorBoardEvents)
 _BY_FIRST_BYTES: tuple[Callable[[], Parser], ...] = (*BINARY, JsonDocument)
 _BY_LINES: tuple[Callable[[], Parser], ...] = (VerlConsole, TrlConsole, JsonLines, CsvTable)
@@ -105,7 +108,15 @@ def keys_of(rows: Iterable[Row]) -> list[str]:
 
 def read_bytes(file: Path) -> bytes:
     data = file.read_bytes()
+    if not data.startswith(_GZIP_MAGIC):
+        return data
+    packed, unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)), io.BytesIO()
+    limit = max(_GZIP_FREE_BYTES, _GZIP_RATIO * len(data))
     try:
-        return gzip.decompress(data) if data.startswith(_GZIP_MAGIC) else data
+        while unpacked.tell() <= limit and (piece := packed.read(MIB)):
+            unpacked.write(piece)
     except (OSError, EOFError, zlib.error) as error:
         raise BadInput(f"{file}: the gzip data is damaged or cut short: {error}") from error
+    if unpacked.tell() > limit:
+        raise TooLarge(f"{file}: it unpacks to over {_GZIP_RATIO} times its size. If it is a log, unpack it first")
+    return unpacked.getvalue()

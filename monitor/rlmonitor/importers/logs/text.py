@@ -9,7 +9,7 @@ from rlmonitor.importers.logs.model import Values
 # A number as Python prints it, also quoted or inside `np.float64(...)` or `tensor(..., device='cuda:0')`.
 NUMBER = re.compile(
     r"""\s*(?:[a-z][\w.]*(\())?['"]?"""
-    r"([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|(?:nan|inf|infinity)\b)|(?:true|false)\b)"
+    r"([-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|(?:nan|inf|infinity)\b)|(?:true|false)\b)"
     r"""['"]?(?(1)(?:,[^()]*)?\))\s*""",
     re.IGNORECASE | re.ASCII,
 )
