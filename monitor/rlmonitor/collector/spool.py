@@ -73,7 +73,7 @@ class Spool:
         """Opens an existing spool to take loads from. Nothing is deleted from it until `claim` succeeds."""
         try:
             label = msgspec.json.decode((folder / LABEL_FILE).read_bytes(), type=Label)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise BadInput(f"{folder / LABEL_FILE} is damaged: {error}") from error
         if label.version != SPOOL_VERSION:
             raise BadInput(f"{folder} is a spool of version {label.version}, and this release reads {SPOOL_VERSION}")

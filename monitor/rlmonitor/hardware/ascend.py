@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from rlmonitor.hardware.probe import Context, Found, hidden_by
 from rlmonitor.schema.hardware import DeviceReading
-from rlmonitor.schema.limits import MIB
+from rlmonitor.schema.limits import MIB, NAME_CHARS
 
 VENDOR = "ascend"
 _TIMEOUT_SECONDS = 30
@@ -65,7 +65,7 @@ def _chip(upper: list[list[str]], lower: list[list[str]], physical_ids: bool) ->
         if int(total):
             values |= {"memory_used_bytes": int(used) * MIB, "memory_total_bytes": int(total) * MIB}
     name = other_id[0] if physical_ids and other_id else card if chip == "0" else f"{card}.{chip}"
-    return DeviceReading(name, VENDOR, values)
+    return DeviceReading(name[:NAME_CHARS], VENDOR, values)
 
 
 def _run(program: str) -> str:

@@ -13,6 +13,7 @@ from rlmonitor.schema.errors import BadInput
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
 _LITERALS = re.compile(r"(SHORT_)?(BIN)?(INT|LONG|FLOAT|STRING|UNICODE|BYTES)\d?|BYTEARRAY8")
 _SEQUENCES = {"EMPTY_LIST": 0, "EMPTY_TUPLE": 0, "EMPTY_SET": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
+_NAME_CHARS = 200  # a pickle can use one long string any number of times
 _NUMBER_TYPE = re.compile(r"b1|[iu][1248]|f[248]")
 
 
@@ -82,7 +83,7 @@ class _Walker:
             case "GLOBAL":
                 stack.append(_Object(argument.replace(" ", ".")))
             case "STACK_GLOBAL":
-                stack.append(_Object(".".join(self._pop(2))))
+                stack.append(_Object(".".join(part[:_NAME_CHARS] for part in self._pop(2))))
             case "REDUCE" | "NEWOBJ" | "NEWOBJ_EX":
                 maker, arguments, *_ = self._pop(3 if opcode == "NEWOBJ_EX" else 2)
                 stack.append(_instance(maker.name, arguments))
@@ -108,5 +109,7 @@ def _instance(name: str, arguments: list[Any]) -> Any:
         kind, data = arguments[:2] if name.endswith(".scalar") else arguments[1::-1]
         if _NUMBER_TYPE.fullmatch(code := kind.arguments[0]) and isinstance(data, bytes | bytearray):
             numbers = np.frombuffer(data, "<" + code)
+            if not numbers.size:  # its shape could still ask for billions of empty rows
+                return []
             return numbers.item() if name.endswith(".scalar") else numbers.reshape(arguments[2], order=arguments[3])
     return _Object(name, arguments)

@@ -44,7 +44,7 @@ def _open(path: Path) -> Iterator[sqlite3.Connection]:
             database.row_factory = sqlite3.Row
             database.text_factory = lambda text: text.decode(errors="replace")
             yield database
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:
         raise BadInput(f"the database can't be read: {error}") from error
 
 

@@ -26,7 +26,7 @@ def _parquet() -> Iterator[Any]:
         raise BadInput("reading Parquet needs pyarrow: pip install 'rlmonitor[parquet]'") from error
     try:
         yield pyarrow.parquet
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, UnicodeDecodeError, OverflowError) as error:
         raise BadInput(f"not a readable Parquet file: {error}") from error
 
 

@@ -16,6 +16,7 @@ from rlmonitor.profiles.spans import Ints, ints
 from rlmonitor.schema.errors import BadInput
 
 LARGEST_MEMBER_BYTES = 16 << 20
+LARGEST_PICKLE_BYTES = 1 << 16  # each byte can be an opcode, which takes a hundred in memory
 MOST_EXPERTS = 65536
 
 _DUMPS = "dump_tensor_data"
@@ -44,12 +45,12 @@ def read(source: Source) -> Ints:
     with zipfile.ZipFile(source.path) as archive:
         members = {info.filename.partition("/")[2]: info for info in archive.infolist()}
 
-        def member(name: str) -> bytes:
-            if name not in members or members[name].file_size > LARGEST_MEMBER_BYTES:
+        def member(name: str, largest: int = LARGEST_MEMBER_BYTES) -> bytes:
+            if name not in members or members[name].file_size > largest:
                 raise BadInput(f"not one small tensor from torch.save: {name} is missing or too large")
             return archive.read(members[name])
 
-        dtype, positions = _layout(member("data.pkl"))
+        dtype, positions = _layout(member("data.pkl", LARGEST_PICKLE_BYTES))
         order = ">" if "byteorder" in members and member("byteorder") == b"big" else "<"
         storage = np.frombuffer(member("data/0"), order + dtype)
     if positions.max() >= len(storage):
