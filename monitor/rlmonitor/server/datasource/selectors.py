@@ -1,8 +1,10 @@
 """PromQL's plain selectors: `name{label="value", other=~"pattern"}[5m]`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+
+import re2  # type: ignore[import-untyped]
 
 from rlmonitor.schema.errors import BadInput
 
@@ -18,7 +20,7 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400,
 @dataclass(frozen=True)
 class Matcher:
     label: str
-    pattern: re.Pattern[str]
+    matches: Callable[[str], object]
     negated: bool
 
 
@@ -29,7 +31,7 @@ class Selector:
 
     def admits(self, label: str, value: str) -> bool:
         own = (each for each in self.matchers if each.label == label)
-        return all((each.pattern.fullmatch(value) is None) == each.negated for each in own)
+        return all(bool(each.matches(value)) != each.negated for each in own)
 
     def among(self, label: str, values: Iterable[str]) -> list[str]:
         return [value for value in values if self.admits(label, value)]
@@ -59,11 +61,19 @@ def parse_selector(text: str) -> Selector:
 
 
 def _matcher(label: str, operator: str, value: str) -> Matcher:
+    return Matcher(label, _compile(label, value) if "~" in operator else value.__eq__, operator.startswith("!"))
+
+
+def _compile(label: str, pattern: str) -> Callable[[str], object]:
+    """RE2, as in Prometheus. Python's own engine can take years over a short pattern, with every thread stopped."""
+    options = re2.Options()
+    options.dot_nl, options.never_capture, options.log_errors = True, True, False
     try:
-        pattern = re.compile(value if "~" in operator else re.escape(value), re.DOTALL)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise BadInput(f"the pattern for {label} is not a regular expression: {error}") from None
-    return Matcher(label, pattern, negated=operator.startswith("!"))
+        matches: Callable[[str], object] = re2.compile(pattern, options).fullmatch
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")[:200]
+        raise BadInput(f"the pattern for {label} is not a regular expression: {cause}") from None
+    return matches
 
 
 def _unquote(literal: str) -> str:
