@@ -19,7 +19,7 @@ _ENDING_PATIENCE_SECONDS = 4  # Ray may be going down with the job
 def begin(sender: Sender, job: Job, start: Start) -> None:
     """A Ray worker may be repeating its job's `init`. It then joins that attempt, and leads only with a lower rank."""
     if ray_state.in_worker() and _await_actor(sender, time.monotonic() + _ROLE_SECONDS):
-        founded = sender.route.link and sender.route.link.job
+        founded = sender.route.link.job if sender.route.link else None
         if founded is not None and founded.id != job.id:
             sender.route.join(founded, founder=job.rank < founded.rank)
             sender.describe_as(leader=job.rank < founded.rank)
