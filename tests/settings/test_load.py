@@ -40,6 +40,10 @@ def test_a_file_as_people_save_it(content):
         ("Port: 3", "Did you mean `port`"),
         ("alerts.stall.min_seconds: 3", "Did you mean `alerts.stall.min_seconds`"),
         ("port: many", "Expected `int`, got `str` - at `port`"),
+        (
+            "notify: {min_severity: Warning}",
+            "`notify.min_severity` is 'Warning', and must be one of: critical, warning",
+        ),
         ("port: 1\nport: 2", "line 2: `port` appears twice"),
         ("alerts:\n\tnotify: no", "line 2: not valid YAML"),
         ("port = 3", "expected lines of `name: value`"),

@@ -86,6 +86,8 @@ def _check_keys(value: object, expected: inspect.Type, path: str) -> None:
     elif isinstance(expected, inspect.CollectionType) and isinstance(value, list):
         for item in value:
             _check_keys(item, expected.item_type, path)
+    elif isinstance(expected, inspect.LiteralType) and value is not None and value not in expected.values:
+        raise BadInput(f"`{path[:-1]}` is {value!r}, and must be one of: {', '.join(map(str, expected.values))}")
 
 
 def _all_paths(section: inspect.StructType) -> list[str]:
