@@ -125,16 +125,39 @@ def noisier(case: Case) -> list[Row]:
     return [replace(row, values={**row.values, key: row.values[key] + rng.normal(0, noise)}) for row in rows]
 
 
+def like_trl(case: Case) -> list[Row]:
+    """Means of 5 rows, with no entropy."""
+    merged = Case(replace(case.log, rows=averaged(5)(case)), case.label, case.onset_step, case.obvious_step)
+    return keeping("response_length", "kl", "grad_norm", "loss", "reward_std")(merged)
+
+
 CHANGES: dict[str, Change] = {
     "every 2nd row": thinned(2),
     "every 5th row": thinned(5),
     "means of 5 rows": averaged(5),
     "means of 10 rows": averaged(10),
     "no entropy": keeping("response_length", "kl", "grad_norm", "truncation", "loss"),
+    "means of 5 rows and no entropy": like_trl,
     "reward alone": keeping(),
     "late start": started_late,
     "noisier reward": noisier,
 }
+
+
+def measure_dating(failed: list[Case]) -> None:
+    """The first critical alert of each failure, against the labelled onset."""
+    pages = [
+        (case.onset_step, page)
+        for case in failed
+        if (page := next((a for a in diagnose(case.log, Settings()) if a.severity == "critical"), None))
+    ]
+    errors = [abs((page.onset_step or 0) - onset) for onset, page in pages]
+    margins = [onset - (page.last_healthy_step or 0) for onset, page in pages]
+    report("Error of the onset, median", median(errors), "steps")
+    report("  largest", max(errors), "steps")
+    report("Last healthy step before the onset, median", median(margins), "steps")
+    report("  least", min(margins), "steps")
+    report("  most", max(margins), "steps")
 
 
 def measure_corpus(cases: list[Case]) -> None:
@@ -152,6 +175,7 @@ def measure_corpus(cases: list[Case]) -> None:
     report(f"Failures with an alert before their onset, of {len(failed)}", len(leads), "runs")
     if leads:
         report("  median lead", median(leads), "steps")
+    measure_dating(failed)
     for name, change in CHANGES.items():
         caught, false_alarms = score(failed + healthy, change)
         report(f"With {name}: failures caught in time", caught, "runs")

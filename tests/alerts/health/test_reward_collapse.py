@@ -119,3 +119,15 @@ def test_it_can_be_tuned():
 def test_the_low_start_of_a_run_is_not_taken_for_the_onset():
     [alert] = judge({"reward": curve((1, 0), (50, 0), (60, 0.8), (75, 0.8), (76, 0), (90, 0), noise=0.03)})
     assert (alert.onset_step, alert.last_healthy_step) == (76, 75)
+
+
+def test_a_young_run_needs_a_broken_policy_beside_its_few_rows():
+    reward, length = [0.58, 0.63, 0.6, 0.45, 0.36, 0.3, 0.35, 0.32], [900, 950, 900, 400, 90, 40, 30, 30]
+    assert names(judge({"reward": reward, "completion_length": length})) == ["reward_collapse"]
+    assert judge({"reward": reward}) == []
+    assert judge({"reward": reward[::-1], "completion_length": length}) == []
+
+
+def test_a_run_that_dies_after_four_rows():
+    [alert] = judge({"reward": [0.4, 0.5, 0.45, 0.55, *[0] * 5]})
+    assert (alert.name, alert.onset_step, alert.last_healthy_step) == ("reward_collapse", 5, 4)

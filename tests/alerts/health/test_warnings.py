@@ -162,3 +162,37 @@ def test_gibibytes_need_a_capacity():
 )
 def test_memory_that_will_last(memory):
     assert judge({"hardware/host_memory_fraction": memory}, seconds=60) == []
+
+
+@pytest.mark.parametrize("seconds", [0.2, 2, 60])
+def test_start_up_and_other_tenants_on_a_roomy_host_are_no_leak(seconds):
+    memory = curve((1, 0.15), (40, 0.28), (120, 0.4), (150, 0.28), (300, 0.4), noise=0.002)
+    assert judge({"hardware/host_memory_fraction": memory}, seconds=seconds) == []
+
+
+def test_growth_for_a_minute_is_no_leak_unless_the_limit_is_as_near():
+    assert judge({"hardware/host_memory_fraction": curve((1, 0.55), (200, 0.7))}, seconds=0.3) == []
+    [alert] = judge({"hardware/host_memory_fraction": curve((1, 0.55), (200, 0.94))}, seconds=0.3)
+    assert alert.firing
+
+
+@pytest.mark.parametrize(("key", "limit"), [("host", 0.95), ("device", 1)])
+@pytest.mark.parametrize("seconds", [10, 60, 300])
+@pytest.mark.parametrize("start", [0.1, 0.6])
+def test_a_leak_of_eight_hours_gives_hours_of_notice_once(key, limit, seconds, start):
+    steps = 8 * 3600 // seconds
+    leak = curve((1, start), (steps, limit), noise=0.005)
+    [alert] = judge({f"hardware/{key}_memory_fraction": leak}, seconds=seconds)
+    assert alert.firing
+    assert (steps - alert.step) * seconds > 3.5 * 3600
+
+
+def test_a_forecast_from_before_a_restart_goes_on_until_the_growth_stops():
+    key, leak = "hardware/host_memory_fraction", curve((1, 0.5), (300, 0.8), (700, 0.8))
+    [alert] = judge({key: leak[:100]}, seconds=60)
+    health = configured()
+    health.keep_firing(alert)
+    for step, value in enumerate(leak[100:], 101):
+        health.observe(step, {key: value}, step * 60 * 10**9)
+    assert health.alerts == [alert]
+    assert alert.resolved_step > 300

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from math import log, sqrt
+from math import dist, log, sqrt
 from statistics import median
 
 
 def row_noise(values: Sequence[float]) -> float:
     """The standard deviation of a row, from successive differences, which a slow trend does not inflate."""
-    return sqrt(sum((b - a) ** 2 for a, b in pairwise(values)) / max(2 * len(values) - 2, 1))
+    return dist(values[1:], values[:-1]) / sqrt(max(2 * len(values) - 2, 1))
 
 
 def change_index(values: Sequence[float], before: float, after: float) -> int:

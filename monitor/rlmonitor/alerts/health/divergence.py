@@ -2,7 +2,7 @@
 
 from collections import deque
 from math import sqrt
-from statistics import fmean, median
+from statistics import median
 from typing import NamedTuple
 
 from rlmonitor.alerts.health.changes import change_index, row_noise
@@ -12,13 +12,7 @@ from rlmonitor.alerts.health.state import RunState
 from rlmonitor.settings.health import DivergenceSettings
 
 _POINTS = 3  # in a stretch
-
-
-class _Point(NamedTuple):
-    step: int  # the first that it covers
-    score: float
-    reward: float
-    reward_rows: int
+_KEPT_POINTS = 100
 
 
 class _Stretch(NamedTuple):
@@ -34,51 +28,60 @@ class DivergenceDetector(SeriesDetector):
         super().__init__(run, series)
         self.subject = series.key
         self.settings: DivergenceSettings = getattr(run.settings, self.name)
-        self.points: deque[_Point] = deque(maxlen=100)
+        self.steps: deque[int] = deque(maxlen=_KEPT_POINTS)  # the first that each point covers
+        self.scores: deque[float] = deque(maxlen=_KEPT_POINTS)
+        self.bends: deque[float] = deque(maxlen=_KEPT_POINTS - 2)  # second differences of the scores
+        self.rewards: deque[list[float]] = deque(maxlen=_POINTS)  # the rows beside each of the last points
         self.best: _Stretch | None = None
         self.worst = float("inf")
         self.recovery = 0.0
         self.next_step = -(2**64)
 
     def judge(self) -> None:
-        series, reward = self.series, self.run.signals.get("reward")
+        series, scores, reward = self.series, self.scores, self.run.signals.get("reward")
         if not (reward and (rewards := reward.since(self.next_step))):
             return
         self.next_step = series.step + 1
-        self.points.append(_Point(series.steps[-self.every], series.mean(self.every), fmean(rewards), len(rewards)))
-        if len(self.points) < _POINTS:
+        self.steps.append(series.steps[-self.every])
+        self.rewards.append(rewards)
+        scores.append(c := series.mean(self.every))
+        if len(scores) < _POINTS:
             return
-        a, b, c = (self.points[index] for index in range(-_POINTS, 0))
-        now = _Stretch(
-            (a.score + b.score + c.score) / _POINTS,
-            (a.reward + b.reward + c.reward) / _POINTS,
-            a.reward_rows + b.reward_rows + c.reward_rows,
-        )
-        self.worst = min(self.worst, now.score)
-        if self.best is None or now.score > self.best.score:
-            self.best = now
+        a, b = scores[-3], scores[-2]
+        self.bends.append(abs(a - 2 * b + c))
+        score = (a + b + c) / _POINTS
+        if score < self.worst:
+            self.worst = score
+        if self.best is None or score > self.best.score:
+            self.best = self._stretch(score)
         if self.alert:
-            if now.score >= self.recovery:
+            if score >= self.recovery:
                 self.resolve()
-        elif len(self.points) >= 2 * _POINTS and self._diverged(self.best, now, reward):
-            self._warn(self.best, now, reward)
+        elif len(scores) >= 2 * _POINTS and self._has_fallen(self.best.score, score):
+            best, now = self.best, self._stretch(score)
+            error = row_noise(reward.values[-100:]) * sqrt(1 / now.reward_rows + 1 / best.reward_rows)
+            if now.reward - best.reward > 2 * error:
+                self._warn(best, now, reward)
 
-    def _diverged(self, best: _Stretch, now: _Stretch, reward: Series) -> bool:
-        drop, gain = best.score - now.score, now.reward - best.reward
-        if gain <= 0 or drop <= self.settings.share * (best.score - self.worst) or drop <= 1e-7 * abs(best.score):
-            return False
-        scores = [point.score for point in self.points]
-        bends = [abs(a - 2 * b + c) for a, b, c in zip(scores, scores[1:], scores[2:], strict=False)]
-        noise = max(median(bends) / 1.65, fmean(bends) / 1.95)  # a score that is mostly constant has a median of 0
-        if drop <= self.settings.deviations * noise:
-            return False
-        return gain > 2 * row_noise(reward.values[-100:]) * sqrt(1 / now.reward_rows + 1 / best.reward_rows)
+    def _stretch(self, score: float) -> _Stretch:
+        reward = sum(sum(rows) / len(rows) for rows in self.rewards) / _POINTS
+        return _Stretch(score, reward, sum(map(len, self.rewards)))
+
+    def _has_fallen(self, best: float, score: float) -> bool:
+        drop, bends = best - score, self.bends
+        return (
+            drop > self.settings.share * (best - self.worst)
+            # Two estimates of noise, since a score that is mostly constant has a median bend of 0.
+            and drop > self.settings.deviations * sum(bends) / len(bends) / 1.95
+            and drop > self.settings.deviations * median(bends) / 1.65
+            and drop > 1e-7 * abs(best)
+        )
 
     def _warn(self, best: _Stretch, now: _Stretch, reward: Series) -> None:
-        onset = self.points[change_index([point.score for point in self.points], best.score, now.score)]
+        onset_step = self.steps[change_index(list(self.scores), best.score, now.score)]
         self.recovery = best.score - self.settings.share / 2 * (best.score - now.score)
         summary = (
             f"{self.series.key} fell from {best.score:.3g} to {now.score:.3g} "
             f"while the training reward rose from {best.reward:.3g} to {now.reward:.3g}."
         )
-        self.fire(summary, [self.series, reward], onset.step, before=best.score, after=now.score)
+        self.fire(summary, [self.series, reward], onset_step, before=best.score, after=now.score)

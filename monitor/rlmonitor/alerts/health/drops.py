@@ -2,6 +2,7 @@
 
 from collections import deque
 from math import inf, log, sqrt
+from operator import mul
 from typing import NamedTuple
 
 from rlmonitor.alerts.health.changes import row_noise
@@ -21,19 +22,10 @@ class Drop(NamedTuple):
     score: float  # standard errors below the level that the series has provably held
 
 
-class _Past(NamedTuple):
-    """What was known at some row."""
-
-    row_variance: float
-    variances: tuple[float, ...]  # for each size
-    bests: tuple[float, ...]
-
-    def variance(self, size: int) -> float:
-        """Of a row, for a window of `size` rows. A far slower wobble moves it no more than it moves a long one."""
-        scaled = (
-            variance * min(1, _REACH * size / rows) for rows, variance in zip(_SIZES, self.variances, strict=True)
-        )
-        return max(self.row_variance, *scaled)
+# What was known at some row: a row's variance, by successive rows and by stretches of each size, and the best levels.
+_Past = tuple[float, tuple[float, ...], tuple[float, ...]]
+# A far slower wobble moves a short window no more than it moves a long one.
+_WEIGHTS = [[min(1, _REACH * size / rows) for rows in _SIZES] for size in _SIZES]
 
 
 class _Scale:
@@ -97,7 +89,7 @@ class DropMeter:
                 self._measure_block(index, mean)
             if size < _SIZES[-1] and count >= 2 * size and self.is_large(self._bests[index], mean):
                 lows.append((index, window))
-        self._past.append(_Past(self._row_variance, self._variances, self._bests))
+        self._past.append((self._row_variance, self._variances, self._bests))
         return [drop for index, window in lows if (drop := self._measure_drop(index, window))] if lows else []
 
     def is_large(self, before: float, after: float) -> bool:
@@ -125,21 +117,29 @@ class DropMeter:
     def _measure_drop(self, index: int, window: list[float]) -> Drop | None:
         size, count = len(window), self.count
         # Both come from before the window, or a collapse would count as noise and hide itself.
-        bests = self._past[-1 - size].bests
-        variance = self._past[-1 - max(min(size, count - _FIRST_ROWS), 0)].variance(size)
+        _, _, bests = self._past[-1 - size]
+        row_variance, variances, _ = self._past[-1 - max(min(size, count - _FIRST_ROWS), 0)]
         # Noise at a scale is little known until the run is several windows long.
         error = sqrt(1 / size + _TRUSTED_BLOCKS / count)
         after = (sum(window) - min(window)) / (size - 1)
-        if max(bests[index:]) - after <= self.least_score * error * sqrt(variance):
+        # Most rows end at one of the next two tests, which are cheaper than the last.
+        lead = max(bests[index:]) - after
+        if lead <= self.least_score * error * sqrt(row_variance):
             return None
-        noise = max(sqrt(variance), row_noise(window), 1e-150)
-        # The best of many stretches is partly luck: take off what luck would give, and keep the highest left.
-        held, before = max(
-            (best - noise / sqrt(rows) * (1 + sqrt(2 * log(count / rows))), best)
-            for rows, best in zip(_SIZES[index:], bests[index:], strict=True)
-            if best > -inf
-        )
+        noise = max(sqrt(max(row_variance, *map(mul, variances, _WEIGHTS[index]))), 1e-150)
+        if self._held(index, bests, noise)[0] - after <= self.least_score * error * noise:
+            return None
+        noise = max(noise, row_noise(window))
+        held, before = self._held(index, bests, noise)
         score = (held - after) / (noise * error)
         if score > self.least_score and self.is_large(before, after):
             return Drop(size, before, after, score)
         return None
+
+    def _held(self, index: int, bests: tuple[float, ...], noise: float) -> tuple[float, float]:
+        """The best of many stretches is partly luck. The highest level left without that, and its level with it."""
+        held = before = -inf
+        for rows, best in zip(_SIZES[index:], bests[index:], strict=True):
+            if best > held and (level := best - noise / sqrt(rows) * (1 + sqrt(2 * log(self.count / rows)))) > held:
+                held, before = level, best
+        return held, before

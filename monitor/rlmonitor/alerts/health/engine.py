@@ -66,6 +66,11 @@ class TrainingHealth:
     def wants(self, key: str) -> bool:
         return bool(self._meaning(key) or family_of(key) or any(matches(r, key) for r in self._run.settings.rules))
 
+    def keep_firing(self, alert: Alert) -> None:
+        """Takes over a memory forecast from before a restart, whose readings can't be replayed, until it resolves."""
+        self._run.firing[alert.name, alert.subject] = alert
+        self.alerts.append(alert)
+
     def observe(self, step: int, values: Mapping[str, float], time_ns: int = 0) -> Sequence[Alert]:
         """The alerts that fired or resolved on this row."""
         run, channels = self._run, self._channels

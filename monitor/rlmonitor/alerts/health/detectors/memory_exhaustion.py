@@ -10,6 +10,9 @@ from rlmonitor.alerts.health.state import RunState
 
 _SPANS = (20, 80, 320, 1000)  # rows
 _REACH = 20  # no forecast goes further than this many times the span that it rests on
+_BRIEF_SECONDS = 600  # start-up and other tenants grow steadily for this long
+_BRIEF_REACH = 1
+_LOWEST_SHARE = 0.5  # of the limit: a steady leak gets there with at least half of its time left
 _HOST_LIMIT = 0.95  # Ray kills a worker at this share of a node's memory
 
 
@@ -34,14 +37,20 @@ class MemoryExhaustion(SeriesDetector):
         capacity = 1 if self.unit == "fraction" else settings.host_gib if is_host else settings.device_gib
         self.limit = (capacity or 0) * (_HOST_LIMIT if is_host else 1)
         self.calm_checks = 0
+        self.peak = 0.0  # since it fired
+        if (kept := run.firing.get((self.name, self.subject))) and kept.keys[0] == series.key:
+            self.alert = kept
 
     def judge(self) -> None:
         if not self.limit:
             return
-        margin = 2 if self.alert else 1
-        forecasts = (self._forecast(rows) for rows in _SPANS if rows <= self.series.count)
+        margin, level = 2 if self.alert else 1, self.series.median(self.every)
+        spans = _SPANS if level >= _LOWEST_SHARE * self.limit else ()
+        forecasts = (self._forecast(rows) for rows in spans if rows <= self.series.count)
         forecast = next((f for f in forecasts if f and self._is_near(f, margin)), None)
-        self.calm_checks = 0 if forecast else self.calm_checks + 1
+        # Growth that is uneven for a while has not stopped.
+        self.calm_checks = 0 if forecast or level > self.peak else self.calm_checks + 1
+        self.peak = max(self.peak, level) if self.alert else level
         if forecast and not self.alert:
             self._warn(forecast)
         elif self.calm_checks == 5:
@@ -63,12 +72,11 @@ class MemoryExhaustion(SeriesDetector):
         slope = growth / (middle_step - steps[-1 - size // 2 - 3 * size])
         level = levels[-1] + slope * (steps[-1] - middle_step)
         steps_left = max(self.limit - level, 0) / slope
-        if steps_left > _REACH * (steps[-1] - steps[-rows]):
+        span, pace = steps[-1] - steps[-rows], self.run.step_seconds
+        seconds = pace.median(rows) if pace.values else None
+        if steps_left > span * (_BRIEF_REACH if seconds and span * seconds < _BRIEF_SECONDS else _REACH):
             return None
-        pace = self.run.step_seconds
-        return _Forecast(
-            steps[-rows], level, slope, steps_left, steps_left * pace.median(rows) if pace.values else None
-        )
+        return _Forecast(steps[-rows], level, slope, steps_left, None if seconds is None else steps_left * seconds)
 
     def _is_near(self, forecast: _Forecast, margin: float) -> bool:
         if forecast.seconds_left is None:

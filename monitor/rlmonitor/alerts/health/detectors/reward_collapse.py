@@ -9,11 +9,13 @@ from rlmonitor.alerts.health.drops import Drop, DropMeter
 from rlmonitor.alerts.health.moves import describe, find_moves
 from rlmonitor.alerts.health.series import Series
 from rlmonitor.alerts.health.shifts import Shift, find_shifts
+from rlmonitor.alerts.health.splits import YOUNG_ROWS, split_drops
 from rlmonitor.alerts.health.state import RunState
 from rlmonitor.schema.signals import SIGNALS
 
 _MOST_EVIDENCE = 2  # from other signals: with this much, a third of the usual score is enough
 _WARNED_EVIDENCE = 0.5  # from instability that began long before the drop
+_SPLIT_SHARE = 0.8  # of the usual score, with the most evidence. With half as much, all of it is needed.
 _PINNED_ROWS = 5
 _PINNED_SURPRISE = 18  # a chance of one in 60 million
 _RECOVERY_ROWS = 12
@@ -37,17 +39,39 @@ class RewardCollapse(SeriesDetector):
         if self.alert:
             self._follow()
             return
-        for drop in self.meter.add(values[-1]):
-            shifts = find_shifts(self.run, self.series.steps[-drop.rows])
-            warned = _WARNED_EVIDENCE if ("instability", "") in self.run.firing else 0
-            evidence = min(max(sum(shift.evidence for shift in shifts), warned), _MOST_EVIDENCE)
+        if drop := self._find_drop() or self._find_young_drop() or self._find_pinned():
+            self._page(drop)
+
+    def _shifts(self, rows: int) -> list[Shift]:
+        return find_shifts(self.run, self.series.steps[-rows])
+
+    def _evidence(self, rows: int) -> float:
+        warned = _WARNED_EVIDENCE if ("instability", "") in self.run.firing else 0
+        return min(max(sum(shift.evidence for shift in self._shifts(rows)), warned), _MOST_EVIDENCE)
+
+    def _find_drop(self) -> Drop | None:
+        for drop in self.meter.add(self.series.values[-1]):
+            evidence = self._evidence(drop.rows)
             # A longer run has more chances at an unlucky stretch.
             needed = self.settings.score + log(max(self.meter.count / 30, 1)) / 4
             if drop.score * (1 + evidence) > needed and (evidence == _MOST_EVIDENCE or self._matters(drop)):
-                self._page(drop, shifts)
-                return
-        if self.pinned_rows >= _PINNED_ROWS and (pinned := self._find_pinned()):
-            self._page(pinned, find_shifts(self.run, self.series.steps[-pinned.rows]))
+                return drop
+        return None
+
+    def _find_young_drop(self) -> Drop | None:
+        """So few rows prove nothing alone: other signals must have broken too, or the reward must have stuck."""
+        if self.series.count > YOUNG_ROWS or self.fired_at:
+            return None
+        score = self.settings.score
+        for drop in split_drops(self.series.values):
+            if drop.score > _SPLIT_SHARE * score and self.meter.is_large(drop.before, drop.after):
+                evidence = self._evidence(drop.rows)
+                if evidence == _MOST_EVIDENCE:
+                    return drop
+                stuck = self.pinned_rows >= _PINNED_ROWS and drop.score > 2 * score
+                if (stuck or (evidence >= _MOST_EVIDENCE / 2 and drop.score > score)) and self._matters(drop):
+                    return drop
+        return None
 
     def _new_meter(self, history: list[float], worst: float) -> DropMeter:
         meter = DropMeter(self.settings.share, self.settings.score / (1 + _MOST_EVIDENCE), worst)
@@ -67,18 +91,18 @@ class RewardCollapse(SeriesDetector):
     def _find_pinned(self) -> Drop | None:
         """A noisy reward that sticks at one low value has collapsed well before its mean can prove it."""
         rows, floor = self.pinned_rows, self.series.values[-1]
-        if rows > 200 or rows % (1 + rows // 16):
+        if not _PINNED_ROWS <= rows <= 200 or rows % (1 + rows // 16):
             return None
         earlier = self.series.values[-rows - 200 : -rows]
         if len(earlier) < _PINNED_ROWS or not self.meter.is_large(before := fmean(earlier), floor):
             return None
-        if surprise([value <= floor for value in earlier], rows - 1) < _PINNED_SURPRISE:
+        if surprise([value <= floor for value in earlier], rows - 1) * (1 + self._evidence(rows)) < _PINNED_SURPRISE:
             return None
         drop = Drop(rows, before, floor, 0.0)
         return drop if self._matters(drop) else None
 
-    def _page(self, drop: Drop, shifts: list[Shift]) -> None:
-        series = self.series
+    def _page(self, drop: Drop) -> None:
+        series, shifts = self.series, self._shifts(drop.rows)
         recent = series.values[-max(8 * drop.rows, 100) :]
         onset = change_index(recent, drop.before, drop.after)
         # The best stretch was a lucky one: the rows just before the onset say better what was lost.
