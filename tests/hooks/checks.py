@@ -1,5 +1,6 @@
 """What every watched verl run must show."""
 
+import math
 import subprocess
 from collections import Counter
 from contextlib import contextmanager, suppress
@@ -19,10 +20,11 @@ def assert_scalars_match(server, run, job):
     assert logged.keys() <= set(server.get("run", run=run)["keys"])
     for key, by_step in logged.items():
         series = server.get("series", run=run, key=key)
-        values = [None if isinstance(value, str) else value for value in series["values"]]
+        values = [math.nan if isinstance(value, str) else value for value in series["values"]]
         assert series["steps"] == sorted(by_step), key
-        # The file holds a float32 by its shortest digits.
-        assert values == pytest.approx([by_step[step] for step in series["steps"]], rel=1e-7, abs=0), key
+        # The file holds a float32 by its shortest digits, and null for what is not finite.
+        expected = [math.nan if by_step[step] is None else by_step[step] for step in series["steps"]]
+        assert values == pytest.approx(expected, rel=1e-7, abs=0, nan_ok=True), key
 
 
 def assert_finished_quietly(server, run):
