@@ -36,10 +36,16 @@ def test_a_loss_scale_that_is_still_settling_pages_nobody():
 
 
 def test_a_finite_gradient_vouches_for_the_weights():
-    gradient, broken = [1] * 15, [1] * 5 + [nan] * 10
+    gradient, broken = range(1, 16), [1] * 5 + [nan] * 10
     assert story(judge({"grad_norm": gradient, "kl": broken})) == [("warning", 6, None)]
     assert story(judge({"grad_norm": gradient, "entropy": [nan] * 15})) == [("warning", 1, None)]
     assert story(judge({"grad_norm": gradient, "loss": broken}))[-1] == ("critical", 9, None)
+
+
+def test_a_gradient_that_has_stopped_vouches_for_nothing_unless_every_response_was_masked():
+    dead = {"grad_norm": [1, 2, 1, 3, 2] + [0] * 10, "kl": [1] * 5 + [nan] * 10}
+    assert story(judge(dead))[-1] == ("critical", 9, None)
+    assert story(judge({**dead, "completions/clipped_ratio": [1] * 15})) == [("warning", 6, None)]
 
 
 def test_other_keys_may_be_nan():

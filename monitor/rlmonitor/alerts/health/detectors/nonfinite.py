@@ -33,8 +33,14 @@ class Nonfinite(Detector):
         gradient = self.run.signals.get("grad_norm")
         if gradient and gradient.count and not gradient.broken_rows:
             # The weights are sound. KL is NaN when every response of a batch is masked, and some keys always are.
-            return series.signal != "kl" and series.count > 0 and series.broken_rows >= 2 * rows
+            lasting = series.count > 0 and series.broken_rows >= 2 * rows
+            return lasting and (series.signal != "kl" or self._has_stopped(gradient, 2 * rows))
         return series.broken_rows >= (rows if series.count else max(rows, _STARTUP_ROWS))
+
+    def _has_stopped(self, gradient: Series, rows: int) -> bool:
+        """A trainer that skips every update logs 0 or its last norm. So does one that masks what was cut off."""
+        truncation = self.run.signals.get("truncation")
+        return len(set(gradient.values[-rows:])) == 1 and not (truncation and truncation.latest >= 1)
 
     def _report(self, broken: list[Series]) -> None:
         fatal = next(filter(self._is_fatal, broken), None)

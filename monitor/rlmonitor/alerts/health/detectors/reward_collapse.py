@@ -1,7 +1,7 @@
 """Reward that falls well below the best level that it has held, suddenly or slowly."""
 
 from math import inf, log
-from statistics import fmean
+from statistics import fmean, median
 
 from rlmonitor.alerts.health.changes import change_index, surprise
 from rlmonitor.alerts.health.detector import SeriesDetector
@@ -108,6 +108,10 @@ class RewardCollapse(SeriesDetector):
         # The best stretch was a lucky one: the rows just before the onset say better what was lost.
         if onset >= 3 and (usual := fmean(recent[max(onset - 4 * drop.rows, 0) : onset])) > drop.after:
             drop = drop._replace(before=min(drop.before, max(usual, (drop.before + drop.after) / 2)))
+            onset = change_index(recent, drop.before, drop.after)
+        # In a run's first rows, every stretch includes some of the fall.
+        if 2 <= onset <= drop.rows and (first := median(recent[:onset])) > drop.before:
+            drop = drop._replace(before=first)
             onset = change_index(recent, drop.before, drop.after)
         onset_step = series.steps[onset - len(recent)]
         summary = f"Reward fell from {drop.before:.3g} to {drop.after:.3g} since step {onset_step}"
