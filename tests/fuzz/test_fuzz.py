@@ -1,11 +1,15 @@
 """Each target over its seeds and a few seeded mutations, and the inputs that once failed."""
 
 import gzip
+import pickle
+import sqlite3
+from contextlib import closing
 from random import Random
 
 import msgspec
 import pytest
 
+from rlmonitor.profiles.check import check_profiles
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.records import Heartbeat, Metric, Phase, Start
 from rlmonitor.schema.rollouts import RolloutStep, StoredRollout
@@ -16,6 +20,8 @@ from rlmonitor.store.metrics import MetricWriter
 from tests.fuzz import files
 from tests.fuzz.served import at, upload
 from tests.fuzz.targets import TARGETS
+from tests.profiles.files import database
+from tests.profiles.test_nsight import TABLES
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -57,8 +63,11 @@ REFUSED = {
     "a wrong tag": ("settings", lambda: b"port: !!bool x"),
     "merged aliases": ("settings", lambda: aliases("{<<: [*aN, *aN]}")),
     "aliases as a key": ("settings", lambda: aliases("[*aN, *aN]") + b"\n*a40 : 1"),
+    "an algorithm of merged aliases": ("algorithm", lambda: aliases("{<<: [*aN, *aN]}")),
+    "an algorithm with a wrong tag": ("algorithm", lambda: b"name: !!bool x"),
     "a label that is not UTF-8": ("spool-label", lambda: b'{"host": "\xff"}'),
     "a deep label": ("spool-label", lambda: b'{"x":' + b"[" * 100_000),
+    "thousands of patterns": ("selector", lambda: b"x{" + b'a=~"a{999}",' * 5000 + b"}"),
     "a long number": ("log-csv-table", lambda: b"9" * 100_000 + b"x\n"),
     "empty lines after a brace": ("log-trainer-state", lambda: b"{" + b"\n" * 300_000),
     "a gzip bomb": ("log-gzip", lambda: gzip.compress(bytes(1 << 20)) * 160),
@@ -82,6 +91,7 @@ READ = {
     ),
     "a pattern that backtracks": ("selector", lambda: b'step_scalar{key=~"(.*)*x"}'),
     "billions of empty rows": ("pickle", lambda: _NO_NUMBERS),
+    "the same bytes many times": ("pickle", lambda: pickle.dumps([bytes(1 << 20)] * 100_000)),
     "a long device name": ("npu-smi", lambda: files.npu_tables(None)[1].replace(b"0 1 ", b"0 %s " % (b"1" * 600))),
 }
 
@@ -100,6 +110,15 @@ def test_is_refused(case, tmp_path):
 def test_is_read(case, tmp_path):
     name, make = READ[case]
     assert TARGETS[name].read(make(), tmp_path) is not False
+
+
+def test_a_view_that_never_ends_is_not_followed(tmp_path):
+    with closing(sqlite3.connect(database(tmp_path / "w.sqlite", TABLES))) as connection:
+        connection.executescript("""
+            DROP TABLE StringIds;
+            CREATE VIEW StringIds AS WITH t(id, value) AS (SELECT 9, '' UNION ALL SELECT 9, '' FROM t) SELECT * FROM t;
+        """)
+    assert [file.status for file in check_profiles(tmp_path).files] == ["ok"]
 
 
 def test_a_batch_that_trips_the_store_is_refused_and_the_run_goes_on(home, monkeypatch):

@@ -36,5 +36,6 @@ def test_no_request_gets_a_server_error(server, tmp_path):
     command += ["--request-timeout", "60", "--max-redirects", "0", "--suppress-health-check", "all"]
     command += ["--exclude-path", wire.WATCH_PATH, "--exclude-name", "DELETE /api/v1/runs"]  # one never ends
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0
     assert server.get("series", run=RUN, key="reward")["steps"] == [1, 2, 3]

@@ -14,6 +14,7 @@ from rlmonitor.objectives.parameters import Parameters
 from rlmonitor.schema.errors import BadInput, NotFound
 from rlmonitor.settings.home import Home
 from rlmonitor.settings.section import Section
+from rlmonitor.settings.yaml_text import parse_yaml
 
 _HERE = Path(__file__).parent
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -115,9 +116,12 @@ def read_algorithm(path: Path) -> Algorithm:
 def _decode(path: Path, kind: type[_File]) -> _File:
     try:
         if path.stat().st_size > _LARGEST_FILE:
-            raise BadInput(f"it is larger than {_LARGEST_FILE:,} bytes")
-        decode = msgspec.json.decode if path.suffix.lower() == ".json" else msgspec.yaml.decode
-        return decode(path.read_text(encoding="utf-8-sig"), type=kind, strict=False)  # YAML reads 1e-6 as text
+            raise BadInput(f"{path}: it is larger than {_LARGEST_FILE:,} bytes")
+        text = path.read_text(encoding="utf-8-sig")
+        content = msgspec.json.decode(text) if path.suffix.lower() == ".json" else parse_yaml(text, str(path))
+        return msgspec.convert(content, kind, strict=False)  # YAML reads 1e-6 as text
+    except BadInput:
+        raise
     except (OSError, ValueError, msgspec.DecodeError, RecursionError) as error:
         raise BadInput(f"{path}: {' '.join(str(error).replace('`$.', '`').split())}") from None
 

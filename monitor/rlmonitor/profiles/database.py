@@ -45,6 +45,4 @@ def open_database(path: Path) -> Iterator[Database]:
     # `immutable` takes no locks, which read-only and network file systems refuse, but it would ignore a pending log.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as connection:
-        # A view can stand in for a table, and never end.
-        connection.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action == sqlite3.SQLITE_RECURSIVE))
         yield Database(connection)

@@ -18,16 +18,24 @@ def plain(value: Any) -> Any:
             budget -= len(value) // 64
             return encodable(str(value)) if budget > 0 else "…"
         if hasattr(value, "tolist"):
+            if budget < 0 and getattr(value, "ndim", 0) > 0:
+                return "…"
             value = value.tolist()
         if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63):
             return value
         if depth > _DEEPEST or budget < 0:
             return "…"
         if isinstance(value, Mapping):
-            return {encodable(str(key)): copy(inner, depth + 1) for key, inner in value.items()}
+            return {text_of(key): copy(inner, depth + 1) for key, inner in value.items()}
         if isinstance(value, list | tuple | set | frozenset):
             return [copy(inner, depth + 1) for inner in value]
-        return encodable(str(value))
+        return text_of(value)
+
+    def text_of(value: Any) -> str:
+        nonlocal budget
+        text = str(value)
+        budget -= len(text) // 64
+        return encodable(text)
 
     return copy(value, 0)
 

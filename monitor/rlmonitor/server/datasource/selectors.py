@@ -14,6 +14,7 @@ _MATCHER = re.compile(rf"\s*({_NAME})\s*(=~|!~|!=|=)\s*({_STRING})\s*(?:,|(?=\}}
 _HEAD = re.compile(rf"\s*({_NAME})?\s*(\{{)?")
 _TAIL = re.compile(r"\s*(?:\[((?:[0-9]{1,12}(?:ms|[smhdwy]))+)\]\s*)?")
 _ESCAPE = re.compile(rb"""\\([abfnrtv\\"']|x[0-9a-fA-F]{2}|[0-3][0-7]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})?""")
+_MOST_MATCHERS = 32  # a compiled pattern can take megabytes
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 
 
@@ -46,7 +47,7 @@ def parse_selector(text: str) -> Selector:
     assert head is not None
     matchers, position = [_matcher("__name__", "=", head[1])] if head[1] else [], head.end()
     if head[2]:
-        while found := _MATCHER.match(text, position):
+        while len(matchers) < _MOST_MATCHERS and (found := _MATCHER.match(text, position)):
             matchers.append(_matcher(found[1], found[2], _unquote(found[3])))
             position = found.end()
         rest = text[position:].lstrip()

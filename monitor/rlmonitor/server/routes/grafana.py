@@ -17,6 +17,7 @@ from rlmonitor.store.timeline import END_OF_TIME, Window
 router = APIRouter(prefix="/grafana/api/v1", include_in_schema=False)
 _METHODS = ["GET", "POST"]
 _REQUEST_BYTES = 1 << 20
+_MOST_SELECTORS = 16
 _HEALTH_CHECK = "1+1"
 
 
@@ -93,7 +94,9 @@ def _or_refusal(reply: Callable[[], Json]) -> Json:
 
 
 def _selectors(asked: QueryParams) -> list[Selector]:
-    return [parse_selector(text) for text in asked.getlist("match[]")] or [Selector(())]
+    if len(texts := asked.getlist("match[]")) > _MOST_SELECTORS:
+        raise BadInput(f"a request takes at most {_MOST_SELECTORS} selectors")
+    return [parse_selector(text) for text in texts] or [Selector(())]
 
 
 def _asked_window(asked: QueryParams) -> Window:
