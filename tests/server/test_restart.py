@@ -1,8 +1,12 @@
 import sqlite3
+import time
 from contextlib import closing
 
+from msgspec.structs import replace
+
+from rlmonitor.schema.hardware import Reading
 from rlmonitor.store.database import path_of
-from tests.support.uploads import Feed, posting_to
+from tests.support.uploads import Feed, posting_to, steps_of
 
 
 def reward(value, steps):
@@ -42,3 +46,22 @@ def test_one_unreadable_file_costs_only_its_run(server):
     for name in complaints:
         assert server.http.get("/api/v1/series", params={"run": name, "key": "a"}).status_code == 503
         assert server.http.delete("/api/v1/runs", params={"run": name}).status_code == 200
+
+
+def test_a_memory_warning_from_readings_outlasts_a_restart(server):
+    feed, origin_ns = Feed(posting_to(server)), time.time_ns() - 300 * 60 * 10**9
+
+    def train(steps):
+        for step in steps:
+            time_ns, memory = (
+                origin_ns + step * 60 * 10**9,
+                {"memory_used_bytes": 6e10 + step * 1e8, "memory_total_bytes": 1e11},
+            )
+            (block,) = steps_of([(step, {"reward": 1, "timing_s/step": 60})])
+            feed.send(readings=[Reading("host", time_ns, 60, memory)], steps=[replace(block, times_ns=[time_ns])])
+
+    train(range(1, 101))
+    server.kill()
+    server.start()
+    train(range(101, 201))
+    assert [each["firing"] for each in server.alerts("test/run", "memory_exhaustion")] == [True]

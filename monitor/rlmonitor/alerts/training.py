@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import compress
 
 import numpy as np
+from msgspec.structs import replace
 
 from rlmonitor.alerts.health import TrainingHealth
 from rlmonitor.alerts.ledger import Ledger, identity
@@ -35,6 +36,9 @@ class TrainingJudge:
             if not alert.firing and (alert.step or 0) >= new_from:
                 entry = self._ledger.fire(alert, SOURCE, self._attempt.attempt, notify=notify)
                 self._ledger.resolve(entry, alert.resolved_step)
+        for entry in self._ledger.firing(SOURCE, self._attempt.attempt):
+            if entry.name == "memory_exhaustion" and entry.keys[0].startswith("hardware/"):
+                self._health.keep_firing(replace(entry))  # readings are not among the series that were replayed
         firing = [alert for alert in self._health.alerts if alert.firing]
         self._ledger.reconcile(firing, SOURCE, self._attempt.attempt, self._attempt.step, notify=notify)
 
