@@ -15,6 +15,7 @@ ENDINGS = {
     "raise_main": ("def main(): return 0\nraise SystemExit(main())", "finished", ""),
     "caught_exit": ("try: sys.exit(2)\nexcept SystemExit: pass", "finished", ""),
     "caught_error": ("try: 1 / 0\nexcept Exception: pass", "finished", ""),
+    "retry": ("try: 1 / 0\nexcept Exception: rlmonitor.init('exit', 'retry'); rlmonitor.finish()", "finished", ""),
     "crash": ("1 / 0", "failed", "ZeroDivisionError: division by zero"),
     "finally": ("try: 1 / 0\nfinally: rlmonitor.finish()", "failed", "ZeroDivisionError"),
     "like_hydra": ("try: 1 / 0\nexcept Exception: sys.exit(1)", "failed", "ZeroDivisionError"),
@@ -43,6 +44,27 @@ def test_each_ending_gives_its_state(server, job):
         assert reason in run["reason"]
         assert bool(run["critical"]) == (state != "finished" and name != "ctrl_c")
     assert "1 / 0" in server.get("run", run="exit/crash")["attempts"][0]["end"]["traceback"]
+
+
+MAIN = """
+    def main():
+        rlmonitor.init("exit", os.environ["NAME"])
+        return {"good": 0, "bad": 3}[os.environ["NAME"].partition("_")[0]]
+
+    if __name__ == "__main__":
+        if (method := os.environ["NAME"].partition("_")[2]) == "exit":
+            sys.exit(main())
+        import multiprocessing
+        multiprocessing.get_context(method).Process(target=main).start()
+"""
+
+
+def test_a_run_inside_main_or_in_a_child_of_multiprocessing(server, job):
+    expected = {f"good_{how}": "finished" for how in ("exit", "fork", "spawn")}
+    expected |= dict.fromkeys(("bad_exit", "crashes_fork", "crashes_spawn"), "failed")
+    for script in [job(MAIN, NAME=name) for name in expected]:
+        script.wait(None)
+    assert {name: server.run(f"exit/{name}")["state"] for name in expected} == expected
 
 
 def test_a_job_on_another_host_is_lost_when_its_connection_closes(home, job):

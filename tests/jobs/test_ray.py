@@ -103,7 +103,7 @@ def test_killing_the_collector_and_the_server_loses_and_doubles_nothing(server, 
 
 
 def test_short_lived_workers_and_a_second_run(server, job):
-    job(f"""{WORKER}
+    output = job(f"""{WORKER}
         @ray.remote(max_calls=1)
         def once():
             rlmonitor.count("jobs_done")
@@ -122,9 +122,48 @@ def test_short_lived_workers_and_a_second_run(server, job):
             rlmonitor.log({{"reward": 1}})
             rlmonitor.finish()
     """).wait()
+    assert "Fatal" not in output
     for run in ("ray/first", "ray/second"):
         assert (server.run(run)["state"], server.run(run)["attempts"], server.run(run)["step"]) == ("finished", 1, 1)
         assert total(server, run, "jobs_done") == 3
+
+
+def test_dismissed_workers_and_forks_deliver_without_a_shared_home_and_exit_cleanly(server, job):
+    script = job(f"""{WORKER}
+        import atexit, multiprocessing
+
+        def begin(name):
+            os.environ["RLMONITOR_HOME"] = str(HERE / "another node")
+            atexit.register(reached, name)
+            rlmonitor.count("jobs_done")
+
+        @ray.remote(num_cpus=0)
+        class Brief:
+            def work(self, name):
+                begin(name)
+
+            def fork(self):
+                with multiprocessing.get_context("fork").Pool(1) as pool:
+                    pool.apply(exec, ["import rlmonitor; rlmonitor.count('in_fork')"])
+                    wait_for("relayed")
+
+        ray.init()
+        rlmonitor.init("ray", "brief")
+        ray.get(find_collector().__ray_ready__.remote())
+        for number in range(3):
+            ray.get(ray.remote(max_calls=1)(begin).remote(f"task{{number}}"))
+            actor = Brief.remote()
+            ray.get(actor.work.remote(f"actor{{number}}"))
+            del actor
+            wait_for(f"task{{number}}")
+            wait_for(f"actor{{number}}")
+        actor = Brief.remote()
+        ray.get([actor.work.remote("parent"), actor.fork.remote()])
+    """)
+    wait_until(lambda: server.run("ray/brief") and total(server, "ray/brief", "in_fork"), 120)
+    script.allow("relayed")
+    assert "Fatal" not in script.wait()
+    assert total(server, "ray/brief", "jobs_done") == 7
 
 
 def test_the_run_goes_on_after_ray_shutdown_and_no_cluster_is_started(server, job):

@@ -1,5 +1,6 @@
 """A Ray cluster that is already running when a job starts."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,10 @@ sys.stdin.read()
 def running_cluster():
     with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
         command = [sys.executable, "-c", _KEEPER, scratch]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as keeper:
+        environment = {**os.environ, "RLMONITOR_HOME": f"{scratch}/home"}  # its workers don't share a job's home
+        with subprocess.Popen(
+            command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as keeper:
             yield keeper.stdout.readline().strip()
 
 

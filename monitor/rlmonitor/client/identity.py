@@ -30,23 +30,24 @@ def new_job(project: object, name: object) -> Job:
 
 
 def this_process(*, leader: bool, forked: bool) -> Process:
-    pid, host, rank = os.getpid(), socket.gethostname(), _launch()[0]
-    if rank is not None and not forked:
-        lane = f"rank_{rank}"
-    elif leader or (ray_state.connected() and not ray_state.in_worker()):
-        lane = DRIVER
-    else:
-        lane = f"worker_{host}_{pid}"
     return Process(
         id=secrets.token_hex(8),
-        host=host,
-        pid=pid,
-        lane=lane,
+        host=socket.gethostname(),
+        pid=os.getpid(),
+        lane=default_lane(leader=leader, forked=forked),
         leader=leader,
-        rank=rank or 0,
+        rank=_launch()[0] or 0,
         pid_space=pid_space(),
-        born=birth_of(pid),
+        born=birth_of(os.getpid()),
     )
+
+
+def default_lane(*, leader: bool, forked: bool) -> str:
+    if (rank := _launch()[0]) is not None and not forked:
+        return f"rank_{rank}"
+    if leader or (ray_state.connected() and not ray_state.in_worker()):
+        return DRIVER
+    return f"worker_{socket.gethostname()}_{os.getpid()}"
 
 
 def _launch() -> tuple[int | None, str | None]:

@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from rlmonitor.client import guard, ray_state
+from rlmonitor.client.identity import default_lane
 from rlmonitor.client.sender import Sender
+from rlmonitor.collector.marker import remove_marker
 from rlmonitor.schema.records import End, Heartbeat, Job, Start
 from rlmonitor.schema.wire import Priority
 
@@ -22,7 +24,7 @@ def begin(sender: Sender, job: Job, start: Start) -> None:
         founded = sender.route.link.job if sender.route.link else None
         if founded is not None and founded.id != job.id:
             sender.route.join(founded, founder=job.rank < founded.rank)
-            sender.describe_as(leader=job.rank < founded.rank)
+            sender.describe_as(leader=job.rank < founded.rank, lane=default_lane(leader=False, forked=False))
     if sender.packer.process.leader:
         present = Heartbeat(time_ns=sender.clock.now_ns())
         sender.outbox.add(sender.packer.parcel(Priority.LIFECYCLE, start=start, heartbeat=present))
@@ -35,6 +37,18 @@ def hand_over(sender: Sender, deadline: float) -> None:
     while sender.outbox and time.monotonic() < deadline:
         if not sender.flush():
             time.sleep(_POLL_SECONDS)
+
+
+def say_goodbye(sender: Sender, deadline: float) -> None:
+    """Ray is dismissing this worker."""
+    _await_rollouts(sender, deadline)
+    sender.pack(leaving=not sender.greeting.leader)  # a leader that goes without ending its run must be missed
+    while sender.outbox and time.monotonic() < deadline:
+        if not sender.flush() and not sender.route.post_to_starting_actor(sender.greeting):
+            time.sleep(_POLL_SECONDS)
+    sender.stop()
+    sender.route.close()  # Ray keeps a worker alive while it holds a reference
+    sender.leave_on_disk()
 
 
 def leave_ray(sender: Sender, deadline: float) -> None:
@@ -56,6 +70,8 @@ def end_run(sender: Sender, end: End | None, deadline: float) -> None:
     _pack_last(sender, end)
     stored = _await_storage(sender, deadline)
     sender.stop()
+    if stored:  # otherwise the server may yet ask whether it died at work
+        remove_marker(sender.greeting.sender)
     sender.route.close()
     abandon(sender, stored=stored)
 
@@ -70,7 +86,7 @@ def rescue(sender: Sender, end: End) -> None:
 def abandon(sender: Sender, *, stored: bool = False) -> None:
     """Leaves what is unsent on disk. The leader says where."""
     receipt, unsent = sender.receipt, bool(sender.outbox)
-    if not sender.outbox.abandon(sender.route.ray_key):
+    if not sender.leave_on_disk():
         guard.tell(
             f"the last records are lost: the server does not answer, and {sender.outbox.spools} can't be written"
         )

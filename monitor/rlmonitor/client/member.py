@@ -22,6 +22,7 @@ from rlmonitor.settings.home import Home
 from rlmonitor.settings.load import load_settings, override
 from rlmonitor.settings.model import Settings
 
+_GOODBYE_SECONDS = 1
 _GRACE_SECONDS = 1  # for the sender's thread to notice a deadline
 
 
@@ -32,12 +33,14 @@ class Inheritance:
     job: Job | None
     destination: Destination | None
     ray_key: str | None
+    parent: str  # its sender's id
 
 
 class Member:
     def __init__(self, sender: Sender, settings: Settings, destination: Destination | None) -> None:
         self._sender, self._destination = sender, destination
         self._seconds = settings.client.finish_seconds
+        self._ending: tuple[End, Callable[[], bool]] | None = None
 
     @classmethod
     def founding(
@@ -83,6 +86,7 @@ class Member:
             inherited_key = inheritance.ray_key if inheritance else None
             route.ray_key = ray_state.job_key() if ray_state.usable() else inherited_key
         sender = Sender(this_process(leader=False, forked=inheritance is not None), outbox, route)
+        sender.relay = inheritance.parent if inheritance and not destination else None
         sender.start()
         return cls(sender, settings, destination)
 
@@ -98,7 +102,7 @@ class Member:
         if self.leads and not ray_state.in_worker():
             self._end(outcome.at_exit())
         elif self._destination is not None and not ray_state.connected():
-            self._wait_for(lambda deadline: lifecycle.end_run(self._sender, None, deadline))
+            self._ask(lambda deadline: lifecycle.end_run(self._sender, None, deadline), self._seconds)()
         else:
             # A call into Ray would end an exiting worker at once, and its exit says nothing about success.
             if ray_state.usable():
@@ -107,10 +111,18 @@ class Member:
             lifecycle.abandon(self._sender, stored=True)
 
     def leave_ray(self) -> None:
-        self._wait_for(lambda deadline: lifecycle.leave_ray(self._sender, deadline), share=0.5)
+        if ray_state.in_worker():
+            self._ask(lambda deadline: lifecycle.say_goodbye(self._sender, deadline), _GOODBYE_SECONDS)()
+        else:
+            self._ask(lambda deadline: lifecycle.leave_ray(self._sender, deadline), self._seconds / 2)()
+
+    def expect_child(self) -> None:
+        self._sender.has_children = self._destination is None
 
     def bequeath(self) -> Inheritance:
-        return Inheritance(self._sender.outbox.job, self._destination, self._sender.route.ray_key)
+        return Inheritance(
+            self._sender.outbox.job, self._destination, self._sender.route.ray_key, self._sender.greeting.sender
+        )
 
     def _end(self, ended: outcome.Outcome) -> bool:
         token = self._destination.token if self._destination else ""
@@ -126,18 +138,24 @@ class Member:
             # Only on the sender's thread is it settled whether this process leads.
             lifecycle.end_run(sender, end, deadline) if self.leads else lifecycle.hand_over(sender, deadline)
 
-        if not self._wait_for(errand) and self.leads:
+        # After Ctrl-C in `finish`, the exit handler comes here too. The run has only the one end.
+        self._ending = self._ending or (end, self._ask(errand, self._seconds))
+        end, wait = self._ending
+        if not wait() and self.leads:
             lifecycle.rescue(sender, end)
+        self._ending = None
         return self.leads
 
-    def _wait_for(self, errand: Callable[[float], None], share: float = 1) -> bool:
-        deadline = time.monotonic() + share * self._seconds
-        return self._sender.ask(lambda: errand(deadline)).wait(share * self._seconds + _GRACE_SECONDS)
+    def _ask(self, errand: Callable[[float], None], seconds: float) -> Callable[[], bool]:
+        """Returns a way to wait for the errand, which says whether it was done in time."""
+        deadline = time.monotonic() + seconds
+        done = self._sender.ask(lambda: errand(deadline))
+        return lambda: done.wait(deadline + _GRACE_SECONDS - time.monotonic())
 
     def _retire(self) -> Outbox:
         """Stops the sender, and returns what it has not sent."""
         self._sender.stop()
-        self._sender.pack(leaving=True)
+        self._sender.pack(leaving=not self.leads)
         return self._sender.outbox
 
 

@@ -50,18 +50,18 @@ class Outbox:
             while self._memory and id(self._memory[0]) in sent:
                 self._bytes -= _size(self._memory.popleft())
 
-    def reclaim(self, job: Job) -> None:
-        """Takes back what a collector in this process could not upload, to hand it to the actor."""
+    def reclaim(self, key: str) -> None:
+        """Takes over the spools that nobody holds under a key, to hand them to the actor."""
         with self._guard, suppress(OSError):
-            for spool in find_spools(self.spools, job.id):
+            for spool in find_spools(self.spools, key):
                 if spool.claim():
-                    self._open_overflow(job.id).absorb(spool)
+                    self._open_overflow(self.job.id if self.job else key).absorb(spool)
 
-    def abandon(self, stray_key: str | None) -> bool:
-        """Leaves everything on disk, for the job's collector, `up` or `sync`. False if that failed."""
+    def abandon(self, key: str | None) -> bool:
+        """Leaves all but mere heartbeats on disk, for the job's collector, `up` or `sync`. False if that failed."""
         with self._guard:
-            key = self.job.id if self.job else stray_key if any(each.records for each in self._memory) else None
-            kept = key is None or self._spill(key)
+            matters = any(each.records or each.priority == Priority.LIFECYCLE for each in self._memory)
+            kept = key is None or not matters or self._spill(key)
             if self._overflow is not None:
                 self._overflow.close()
                 self._overflow = None

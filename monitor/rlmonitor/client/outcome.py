@@ -6,11 +6,9 @@ import sys
 import threading
 import traceback
 from dataclasses import dataclass
-from functools import wraps
 from types import FrameType
-from typing import NoReturn
 
-from rlmonitor.client import guard
+from rlmonitor.client import exit_calls, guard
 
 
 @dataclass
@@ -23,33 +21,29 @@ class Outcome:
 _EXITS = ("SystemExit", "exit", "quit")
 _main_frame: FrameType | None = None
 _requested: Outcome | None = None  # by the last call of sys.exit
+_earlier_error = 0  # the id of what was already being handled when the run began, as in a retry
 
 
 def watch_exit() -> None:
-    """Remembers the main script's frame, and has `sys.exit` note its argument."""
-    global _main_frame, _requested
-    _requested = None
+    """Remembers the main script's frame, and listens for `sys.exit`."""
+    global _main_frame, _requested, _earlier_error
+    _requested, _earlier_error = None, id(sys.exc_info()[1])
     for frame, _ in traceback.walk_stack(sys._current_frames()[threading.main_thread().ident or 0]):
         if frame.f_globals.get("__name__") == "__main__" and frame.f_code.co_name == "<module>":
             _main_frame = frame
-    if hasattr(sys.exit, "rlmonitor"):
-        return
-    original = sys.exit
+    exit_calls.listeners[:] = [_note_request]
 
-    @wraps(original)
-    def exit(status: object = None, /) -> NoReturn:
-        global _requested
-        if threading.current_thread() is threading.main_thread():
-            _requested = _of_signal_handler() or _of_status(status, sys.exc_info()[1])
-        original(status)  # type: ignore[arg-type]
 
-    exit.rlmonitor = True  # type: ignore[attr-defined]
-    sys.exit = exit
+def _note_request(status: object) -> None:
+    global _requested
+    if threading.current_thread() is threading.main_thread():
+        _requested = _of_signal_handler() or _of_status(status, sys.exc_info()[1])
 
 
 def at_finish(exit_code: int) -> Outcome:
     """A call from a `finally` or `except` block, or from a signal handler, is no success."""
     error = sys.exc_info()[1]
+    error = None if id(error) == _earlier_error else error
     if isinstance(error, SystemExit):
         seen = _requested if _requested and _requested.exit_code else _of_status(error.code, error.__context__)
     else:
@@ -60,6 +54,13 @@ def at_finish(exit_code: int) -> Outcome:
 
 
 def at_exit() -> Outcome:
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        # A child of multiprocessing is still inside its parent's script. Newer Pythons have the status by now.
+        if frame.f_globals.get("__name__", "").startswith("multiprocessing."):
+            if frame.f_code.co_name == "_bootstrap":
+                return at_finish(0)
+            if frame.f_code.co_name == "_launch":
+                return at_finish(frame.f_locals.get("code", 0))
     if hasattr(sys, "ps1") or _main_frame is None:  # interactive, where an earlier error ended nothing
         return _requested or Outcome(0)
     done = [each for each in dis.get_instructions(_main_frame.f_code) if each.offset <= _main_frame.f_lasti]
@@ -72,11 +73,9 @@ def at_exit() -> Outcome:
         return _requested
     # A SystemExit that did not pass through sys.exit. Its status shows only where the script spells it out.
     words = [each.argval for each in done if each.opname.startswith("LOAD_")]
-    if words[-1] in _EXITS:
-        return Outcome(0)
     if len(words) > 1 and words[-2] in _EXITS and isinstance(words[-1], int):
         return _of_status(words[-1], None)
-    if done[-1].opname == "RAISE_VARARGS":  # `raise SystemExit(main())`, and main() returned
+    if done[-1].opname == "RAISE_VARARGS" or any(word in _EXITS for word in words[-2:]):  # as in `exit(main())`
         return Outcome(0)
     return Outcome(1, "it ended through SystemExit, whose status can't be seen: call rlmonitor.finish() on success")
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import ray
 
-from rlmonitor.client import ray_state
+from rlmonitor.client import guard, ray_state
 from rlmonitor.collector import actor
 from rlmonitor.collector.protocol import Destination, Greeting, Receipt
 from rlmonitor.schema.records import Job
@@ -15,6 +15,8 @@ from rlmonitor.schema.wire import Parcel
 Result = TypeVar("Result")
 _POLL_SECONDS = 0.05
 _LOOKUP_SECONDS = 0.2
+_STARTS_BEFORE_WARNING = 3
+_FAILED_START_SECONDS = 20
 
 
 class RayLink:
@@ -28,6 +30,7 @@ class RayLink:
         self._actor: Any = None
         self._hello: Any = None
         self._looked = 0.0
+        self._failed_starts = 0
 
     def connect(self, greeting: Greeting) -> bool:
         """Takes the next step towards an actor that answers, and waits only a moment. Whether it has one."""
@@ -38,7 +41,7 @@ class RayLink:
             if self.founding and receipt.job.run != self.founding[0].run:
                 self._name = self._actor = None  # another run has this Ray job's actor, so ours gets its own
             else:
-                self.job = receipt.job
+                self.job, self._failed_starts = receipt.job, 0
         return self.job is not None
 
     def submit(self, greeting: Greeting, parcels: Sequence[Parcel], keep_waiting: Callable[[], bool]) -> Receipt | None:
@@ -50,6 +53,10 @@ class RayLink:
             if not keep_waiting():
                 self.job = None
         return None
+
+    def post(self, greeting: Greeting, parcels: Sequence[Parcel]) -> bool:
+        """Only to an actor that has been found, and has not yet answered."""
+        return self._hello is not None and bool(self._in_ray(lambda: self._actor.submit.remote(greeting, parcels)))
 
     def dismiss(self) -> None:
         """Ends the actor, which frees its name for the job's next run."""
@@ -88,10 +95,19 @@ class RayLink:
                 self.job = self._hello = None  # it is restarting, or can't take more just now
                 if self.founding:
                     return None  # dropping the founder's handle would end it
-            except (ray.exceptions.RayError, ValueError, StopIteration):
-                pass
+            except (ray.exceptions.RayError, ValueError, StopIteration) as error:
+                if self.founding and self.job is None:
+                    self._note_failed_start(error)
             self._forget()
             return None
+
+    def _note_failed_start(self, error: Exception) -> None:
+        self._failed_starts += 1
+        if self._failed_starts >= _STARTS_BEFORE_WARNING:
+            self._looked = time.monotonic() + _FAILED_START_SECONDS
+            cause = guard.describe(error).strip().splitlines()[-1]
+            trouble = "the collector can't start on Ray's head node, so workers can't report"
+            guard.warn_once("actor", f"{trouble}. Is rlmonitor installed there? {cause}")
 
     def _forget(self) -> None:
         self.job = self._actor = self._hello = None

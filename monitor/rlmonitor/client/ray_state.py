@@ -1,7 +1,7 @@
 """What Ray is doing in this process, read without importing it.
 
-Almost any call into Ray starts a new cluster once Ray has been shut down, and ends a worker that is exiting. So
-every call is made while holding `GATE` and after `usable()`, and Ray's own disconnection waits for that gate.
+Almost any call into Ray starts a new cluster once Ray has been shut down, and can crash a worker that is
+exiting. So every call is made while holding `GATE` and after `usable()`, and Ray's own stopping waits for that gate.
 """
 
 import sys
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 GATE = threading.RLock()
 _WORKER_MODE = 1
 _GATE_SECONDS = 10
-_forked = False
+_forked = _exiting = False
+# Ray's own names for the two ways in which a worker is dismissed: after `max_calls`, and as an actor.
+_WORKER_EXITS = ("raise_sys_exit_with_custom_error_message", "_call_actor_shutdown")
 
 
 def connected() -> bool:
@@ -27,7 +29,7 @@ def in_worker() -> bool:
 
 
 def usable() -> bool:
-    return connected() and (threading.main_thread().is_alive() or not in_worker())
+    return connected() and not _exiting and (threading.main_thread().is_alive() or not in_worker())
 
 
 def job_key() -> str:
@@ -48,17 +50,26 @@ def mark_forked() -> None:
     _forked, GATE = _forked or connected(), threading.RLock()
 
 
-def before_disconnecting(prepare: Callable[[], None]) -> None:
-    """Has `ray.shutdown` run `prepare` first, however it was imported or called."""
-    module: Any = sys.modules["ray._private.worker"]
-    original = module.disconnect
-    if hasattr(original, "rlmonitor"):
+def before_stopping(prepare: Callable[[], None]) -> None:
+    """Has `prepare` run while Ray still works: before `ray.shutdown`, or before a worker is dismissed."""
+    if in_worker():
+        for name in _WORKER_EXITS:
+            _precede(sys.modules["ray._raylet"], name, prepare)
+    else:
+        _precede(sys.modules["ray._private.worker"], "disconnect", prepare)
+
+
+def _precede(module: object, name: str, prepare: Callable[[], None]) -> None:
+    original = getattr(module, name, None)
+    if original is None or hasattr(original, "rlmonitor"):
         return
 
-    def disconnect(*args: object, **kwargs: object) -> object:
+    def stop(*args: object, **kwargs: object) -> object:
+        global _exiting
         if _forked:
             return original(*args, **kwargs)
         prepare()
+        _exiting = in_worker()
         held = GATE.acquire(timeout=_GATE_SECONDS)
         try:
             return original(*args, **kwargs)
@@ -66,8 +77,8 @@ def before_disconnecting(prepare: Callable[[], None]) -> None:
             if held:
                 GATE.release()
 
-    disconnect.rlmonitor = True  # type: ignore[attr-defined]
-    module.disconnect = disconnect
+    stop.rlmonitor = True  # type: ignore[attr-defined]
+    setattr(module, name, stop)
 
 
 def _worker() -> "Any":

@@ -1,6 +1,7 @@
 """Chooses a sender's collector: the Ray actor while it answers, and otherwise one in this process."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rlmonitor.client import ray_state
@@ -39,7 +40,7 @@ class Route:
             return False
         if self._local is not None and self._job is not None:
             self._close_local()
-            self._outbox.reclaim(self._job)
+            self._outbox.reclaim(self._job.id)
         return True
 
     def send(self, greeting: Greeting, keep_waiting: Callable[[], bool]) -> Receipt | None:
@@ -60,6 +61,14 @@ class Route:
             # What a worker records after the last call belongs to the Ray job's next run, if there is one.
             self._outbox.job = self._job or (None if receipt.last_call else receipt.job)
         return receipt
+
+    def post_to_starting_actor(self, greeting: Greeting) -> bool:
+        """Needs no answer, since Ray finishes a worker's calls before it lets it exit."""
+        load = self._outbox.take()
+        posted = self.link is not None and self.link.post(replace(greeting, leaving=True), load.parcels)
+        if posted:
+            self._outbox.remove(load)
+        return posted
 
     def join(self, job: Job, *, founder: bool) -> None:
         """Becomes part of a job that another process founded."""

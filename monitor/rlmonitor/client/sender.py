@@ -37,6 +37,9 @@ class Sender:
         self.packer = Packer(process, self.clock)
         self.greeting = Greeting(process.id, leader=process.leader)
         self.patience: float = _ACTOR_PATIENCE_SECONDS
+        # The fork of a Ray worker can reach no collector. It leaves spools under its parent's id, for that to send on.
+        self.relay: str | None = None
+        self.has_children = False
         self.receipt: Receipt | None = None  # of the last attempt
         self._errands: queue.SimpleQueue[tuple[Callable[[], None], threading.Event]] = queue.SimpleQueue()
         self._stopped = False
@@ -55,7 +58,6 @@ class Sender:
 
     def stop(self) -> None:
         self._stopped = True
-        marker.remove_marker(self.greeting.sender)
         BUFFER.wake.set()
 
     def ask(self, errand: Callable[[], None]) -> threading.Event:
@@ -93,6 +95,10 @@ class Sender:
         self._stack_request = receipt.stack_request
         return receipt
 
+    def leave_on_disk(self) -> bool:
+        job = self.outbox.job
+        return self.outbox.abandon(self.relay or (job.id if job else self.route.ray_key))
+
     def await_rollouts(self, deadline: float) -> None:
         """Until the worker has processed those logged so far. Heartbeats go on meanwhile."""
         while BUFFER.rollouts.unfinished and (now := time.monotonic()) < deadline:
@@ -129,6 +135,13 @@ class Sender:
         if now - self._renewed > _RENEW_SECONDS:
             self._renewed = now
             marker.renew_marker(self.greeting.sender)
+        if self.relay:
+            self.pack()
+            self.leave_on_disk()
+            BUFFER.wake.wait(2 * BASE_INTERVAL_SECONDS)
+            return
+        if self.has_children:
+            self.outbox.reclaim(self.greeting.sender)
         self.pack(heartbeat=heartbeat)
         receipt = self.flush()
         if receipt and receipt.last_call and not self.greeting.answers_last_call:

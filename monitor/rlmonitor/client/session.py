@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 
-from rlmonitor.client import guard, ray_state
+from rlmonitor.client import exit_calls, forks, guard, ray_state  # noqa: F401 (the first acts on import)
 from rlmonitor.client.buffer import BUFFER
 
 TYPE_CHECKING = False
@@ -107,6 +107,8 @@ def _attend() -> None:
 def _activate() -> None:
     BUFFER.attended = True
     _run_first_at_exit()
+    if ray_state.in_worker():
+        ray_state.before_stopping(_before_ray_stops)  # its task may end before the sender's thread has begun
     # The children of multiprocessing skip atexit, and run these instead.
     if (process := sys.modules.get("multiprocessing.process")) and process.parent_process():
         sys.modules["multiprocessing.util"].Finalize(None, _at_exit, exitpriority=0)
@@ -118,14 +120,14 @@ def _run_first_at_exit() -> None:
 
 
 def _meet_ray() -> None:
-    ray_state.before_disconnecting(_before_ray_stops)
+    ray_state.before_stopping(_before_ray_stops)
     if threading.main_thread().is_alive():
         _run_first_at_exit()  # ahead of the handlers by which Ray stops its cluster
 
 
 def _before_ray_stops() -> None:
     try:
-        if _member is not None and not ray_state.in_worker():
+        if _member is not None:
             _member.leave_ray()
     except Exception as error:
         guard.contain(error, "ray.shutdown", records=0)
@@ -150,6 +152,12 @@ def _await_rollouts() -> None:
         time.sleep(0.01)
 
 
+def _before_fork() -> None:
+    if _member is not None:
+        _member.expect_child()
+        forks.await_our_imports()
+
+
 def _after_fork() -> None:
     global _lock, _member, _inheritance
     ray_state.mark_forked()
@@ -159,4 +167,4 @@ def _after_fork() -> None:
 
 
 BUFFER.attend = _attend
-os.register_at_fork(after_in_child=_after_fork)
+os.register_at_fork(before=_before_fork, after_in_child=_after_fork)

@@ -81,7 +81,7 @@ class Judging:
             write_note(self._writer.database, self._history_note, durations)
             self._saved_history = durations
         is_news = upload.live or (attempt.watched and time.time_ns() - attempt.heard_ns < _NEWS_NS)
-        notify = is_news and self.settings.notify
+        notify = is_news and self.settings.notify and attempt is self._writer.attempts.all[-1]
         self._judge_hardware([batch for _, batch in batches], before, notify)
         self._judge_steps([batch for _, batch in batches], before.step, notify)
         self._follow_state(before, notify, any(self._shows_life(upload, batch) for _, batch in batches))
@@ -120,10 +120,9 @@ class Judging:
     def _shows_life(self, upload: Upload, batch: Batch) -> bool:
         leader = self._attempt.leader
         is_leader = leader is None or batch.sender.id == leader.id
-        is_recent = (
-            upload.live or time.time_ns() - self._attempt.heard_ns < self.settings.run_lost.silence_seconds * 1e9
-        )
-        return is_leader and is_recent and batch.heartbeat is not None
+        # A spool can speak for a run that is known only by its spools. For any other, it is older than the loss.
+        is_recent = time.time_ns() - self._attempt.heard_ns < self.settings.run_lost.silence_seconds * 1e9
+        return is_leader and batch.heartbeat is not None and (upload.live or (is_recent and not self._attempt.watched))
 
     def _follow_state(self, before: Attempt, notify: bool, shows_life: bool) -> None:
         attempt, ledger = self._attempt, self._ledger

@@ -77,6 +77,7 @@ class ScalarWriter:
             attempt.first_step, attempt.first_step_ns = steps.steps[low], steps.times_ns[low]
         if attempt.step is None or steps.steps[high] > attempt.step:
             attempt.step, attempt.step_ns = steps.steps[high], steps.times_ns[high]
+        attempt.logged_ns = max(attempt.logged_ns, steps.times_ns[-1])
         attempt.heard_ns = max(attempt.heard_ns, steps.times_ns[-1])
 
     def save(self) -> None:

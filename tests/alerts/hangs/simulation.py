@@ -63,7 +63,7 @@ class Simulation:
         self.end(*phases)
 
     def log_step(self):
-        self.attempt.step, self.attempt.step_ns = (self.attempt.step or 0) + 1, self.ns
+        self.attempt.step, self.attempt.logged_ns = (self.attempt.step or 0) + 1, self.ns
         self.history.add_steps([self.attempt.step], [self.ns])
 
     def wait(self, seconds):

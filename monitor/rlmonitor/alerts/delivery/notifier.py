@@ -52,15 +52,16 @@ class Notifier:
     def tell(self, alert: Alert) -> None:
         """Being told twice changes nothing."""
         wanted = alert.severity == "critical" or self._settings.min_severity == "warning"
-        if not (alert.notify and wanted) or self._silences.covers(alert):
+        if not (alert.notify and wanted):
             return
+        silenced = self._silences.covers(alert)  # on record as done, so that its end can't bring it up later
         for channel, wake in self._channels.items():
             messages = [compose(alert, "firing", self._server_url)]  # it may have come and gone in one upload
             if not alert.firing and self._settings.resolved and (alert.ending == "recovered" or not channel.for_people):
                 messages.append(compose(alert, "resolved", self._server_url))
-            rows = [(each.id, channel.key, time.time_ns(), msgspec.msgpack.encode(each)) for each in messages]
+            rows = [(each.id, channel.key, time.time_ns(), silenced, msgspec.msgpack.encode(each)) for each in messages]
             with self._office.open() as database:
-                database.executemany("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, 0, ?)", rows)
+                database.executemany("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?)", rows)
             wake.set()
 
     def pending(self) -> int:
@@ -72,11 +73,11 @@ class Notifier:
             return database.execute(query, (channel.key,)).fetchall()
 
     def _serve(self, channel: Channel, wake: threading.Event) -> None:
-        pause, unmarked = 1, set[int]()
+        pause, unmarked, refusals = 1, set[int](), Counter[str]()
         while not self._stopping.is_set():
             wake.clear()
             try:
-                self._send_waiting(channel, unmarked)
+                self._send_waiting(channel, unmarked, refusals)
             except Exception as error:
                 if pause == 1:
                     cause = error if isinstance(error, MonitorError) else type(error).__name__
@@ -87,11 +88,11 @@ class Notifier:
                 pause = 1
                 wake.wait()
 
-    def _send_waiting(self, channel: Channel, unmarked: set[int]) -> None:
+    def _send_waiting(self, channel: Channel, unmarked: set[int], refusals: Counter[str]) -> None:
         """A message that is refused holds up only its own alert. `unmarked` are sent, but not yet on record."""
         failures: dict[str, NotDelivered] = {}
-        for row, record in self._waiting(channel):
-            message = msgspec.msgpack.decode(record, type=Message)
+        waiting = [(row, msgspec.msgpack.decode(record, type=Message)) for row, record in self._waiting(channel)]
+        for row, message in sorted(waiting, key=lambda each: refusals[each[1].alert.id]):
             if message.alert.id in failures or len(failures) >= _TRIES_AT_ONCE or self._stopping.is_set():
                 continue
             try:
@@ -101,6 +102,7 @@ class Notifier:
                     self.outcomes["sent"] += 1
             except NotDelivered as error:
                 failures[message.alert.id] = error
+                refusals[message.alert.id] += 1
                 self.outcomes["failed"] += 1
                 continue
             with self._office.open() as database:

@@ -103,7 +103,7 @@ class History:
         gaps = self._slowest.setdefault(STEP_GAP, Slowest())
         for step, time_ns in zip(steps, times_ns, strict=True):
             last = self._last_step
-            if time_ns and (last is None or step > last[0]):
+            if time_ns and (last is None or step != last[0]):
                 self._last_step = step, time_ns
                 if last is not None and time_ns > last[1]:
                     gaps.add(last[1], time_ns)

@@ -107,7 +107,7 @@ class HangJudge:
                 self._death_fired = now
                 self._set(DEATH, [deaths.process_died(attempt, at_work)])
         elif now - self._death_fired > _DEATH_SHOWN_SECONDS:
-            self._set(DEATH, [alert for alert in self._firing(DEATH) if attempt.step_ns < (alert.fired_ns or 0)])
+            self._set(DEATH, [alert for alert in self._firing(DEATH) if attempt.logged_ns < (alert.fired_ns or 0)])
         idle = (each for each in senders if not each.open_phases and each.process.id != leader)
         return gone + [sender for sender in idle if self.contact.silence_of(sender, now) > _FORGET_SECONDS]
 

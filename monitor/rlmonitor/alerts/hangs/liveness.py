@@ -48,13 +48,15 @@ class Liveness:
             self._inquire(unexplained, False)
 
     def why_lost(self, attempt: Attempt, now: float) -> str | None:
+        if not self._contact.settled(now):
+            return None
         leader = attempt.leader
         death = self.deaths.get(leader.id) if leader else None
         if leader and death and now - death.noticed >= _LAST_WORDS_SECONDS:
             return f"{leader.lane} (pid {leader.pid} on {leader.host}) died without ending it, as {death.report.note}"
         # A run known only from spools was last heard of when they say.
         silence = self._contact.silence(now) if attempt.watched else (time.time_ns() - attempt.heard_ns) * 1e-9
-        if silence > self._settings.silence_seconds and self._contact.settled(now):
+        if silence > self._settings.silence_seconds:
             return f"nothing has been heard from it for {duration(silence)}"
         return None
 

@@ -62,7 +62,7 @@ class Deadlines:
                 if self._waiting_for.get(key, key) not in still_open:
                     moved[key] = clock_ns  # what it waited for has ended, so its own time starts now
                 idle, innermost = (clock_ns - moved[key]) * 1e-9, phase.id not in parents
-                spans_steps = usual is None and attempt.step_ns > phase.start_ns + _SLACK_NS
+                spans_steps = usual is None and attempt.logged_ns > phase.start_ns + _SLACK_NS
                 surveyed.append(
                     OpenPhase(key, sender, phase, clock_ns, usual, self._deadline(usual), idle, innermost, spans_steps)
                 )

@@ -33,10 +33,10 @@ class Evidence:
 
 def step_severity(attempt: Attempt, history: History, clock_ns: int, settings: StallSettings) -> Severity | None:
     """For a run that has logged steps, and has no open phase to judge."""
-    quiet = (clock_ns - max(attempt.step_ns, history.last_end_ns)) * 1e-9
+    quiet = (clock_ns - max(attempt.logged_ns, history.last_end_ns)) * 1e-9
     usual = history.usual(STEP_GAP)
     learned = settings.unknown_warning_seconds if usual is None else settings.factor * usual
-    if not attempt.step_ns or quiet <= max(learned, _STEP_WARNING_FLOORS * settings.min_seconds):
+    if not attempt.logged_ns or quiet <= max(learned, _STEP_WARNING_FLOORS * settings.min_seconds):
         return None
     return "critical" if quiet > max(learned, _STEP_CRITICAL_FLOORS * settings.min_seconds) else "warning"
 
@@ -82,7 +82,7 @@ def phase_stall(culprit: OpenPhase, severity: Severity, evidence: Evidence) -> A
 
 def step_stall(severity: Severity, history: History, clock_ns: int, evidence: Evidence) -> Alert:
     attempt, usual = evidence.attempt, history.usual(STEP_GAP)
-    age = (clock_ns - attempt.step_ns) * 1e-9
+    age = (clock_ns - attempt.logged_ns) * 1e-9
     summary = f"No step has been logged for {duration(age)} since step {attempt.step}"
     summary += "" if usual is None else f", and steps were recently {duration(usual)} apart at most"
     stacks = group_stacks(evidence.senders, evidence.reports, None)
@@ -93,7 +93,7 @@ def step_stall(severity: Severity, history: History, clock_ns: int, evidence: Ev
         NO_STEP,
         severity,
         summary,
-        {"age_seconds": age, "start_ns": attempt.step_ns, "seen_ns": clock_ns},
+        {"age_seconds": age, "start_ns": attempt.logged_ns, "seen_ns": clock_ns},
         stacks,
         evidence,
     )
