@@ -1,23 +1,18 @@
 """Runs every benchmark: python -m benchmarks [NAME...]. docs/benchmarks.md says how to add the peers."""
 
 import os
-import pkgutil
 import subprocess
 import sys
 from pathlib import Path
 
-folder = Path(__file__).parent
-names = sys.argv[1:] or [
-    module.name
-    for module in pkgutil.iter_modules([str(folder)])
-    if module.name not in ("__main__", "products")
-    and '__name__ == "__main__"' in (folder / f"{module.name}.py").read_text()
-]
+scripts = [path for path in sorted(Path(__file__).parent.glob("[a-z]*.py")) if path.stem != "products"]
+interpreters = {"rollout_hook": os.environ.get("RL_VERL_PYTHON", "")}
 failed = []
-for name in names:
+for name in sys.argv[1:] or [path.stem for path in scripts if '__name__ == "__main__"' in path.read_text()]:
     print(f"\n== {name}", flush=True)
-    if subprocess.run(
-        [sys.executable, "-m", f"benchmarks.{name}"], env={**os.environ, "PYTHONUNBUFFERED": "1"}
-    ).returncode:
+    python = interpreters.get(name, sys.executable)
+    if not Path(python).is_file():
+        print("Left out: it needs RL_VERL_PYTHON, which `make trainers` provides.")
+    elif subprocess.run([python, "-u", "-m", f"benchmarks.{name}"]).returncode:
         failed.append(name)
 sys.exit(f"These did not run to their end: {', '.join(failed)}" if failed else 0)

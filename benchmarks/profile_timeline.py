@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks import peers
 from benchmarks.profile_traces import Totals, write_ascend, write_torch
 from benchmarks.report import report
 
@@ -100,7 +101,8 @@ def huge_trace() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peer", type=lambda text: Path(text).absolute(), metavar="ENVIRONMENT")
-    peer = parser.parse_args().peer
+    named = peers.interpreter_of("rl-insight")
+    peer = parser.parse_args().peer or (named and Path(named).absolute().parent.parent)
     cluster("torch", write_torch, peer)
     cluster("mstx", write_ascend, peer)
     huge_trace()
