@@ -19,7 +19,7 @@ from rlmonitor.store.senders import SenderRecord
 
 STALL, STRAGGLER, SILENCE, DEATH, END = "stall", "straggler", "silence", "death", "end"
 _RESTART_GRACE_SECONDS = 30  # to see again which open phases are moving
-_TEARDOWN_SECONDS = 10  # workers that die at a job's end are followed by that end
+_TEARDOWN_SECONDS = 14  # workers that die at a job's end are followed by that end
 _DEATH_SHOWN_SECONDS = 60
 _FORGET_SECONDS = 600
 _STRAGGLER_SECONDS = 5
@@ -101,7 +101,7 @@ class HangJudge:
             return []
         at_work = [death for death in self._liveness.deaths.values() if death.in_phase]
         gone = [death.sender for death in self._liveness.deaths.values() if not death.in_phase]
-        if at_work and now - min(death.noticed for death in at_work) >= _TEARDOWN_SECONDS:
+        if any(self.contact.silence_of(death.sender, now) >= _TEARDOWN_SECONDS for death in at_work):
             gone += [death.sender for death in at_work]
             if self._settings.process_died.enabled and not self._firing(DEATH):
                 self._death_fired = now
