@@ -19,6 +19,7 @@ class SenderRecord(Struct, kw_only=True):
     beat_sequence: int = -1
     beat_ns: int = 0
     open_phases: list[Phase] = []
+    last_lane: str = ""  # of its latest phase: the name by which people know the process
     present: bool = False  # it sends heartbeats, and has neither left nor died
 
     def admit(self, sequence: int) -> bool:
@@ -34,6 +35,8 @@ class SenderRecord(Struct, kw_only=True):
         return True
 
     def apply(self, batch: Batch) -> None:
+        if batch.phases:
+            self.last_lane = batch.phases[-1].lane
         if batch.phases and self.open_phases:
             ended = {phase.id for phase in batch.phases}
             self.open_phases = [phase for phase in self.open_phases if phase.id not in ended]

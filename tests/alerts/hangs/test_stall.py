@@ -62,7 +62,7 @@ def test_the_oldest_pending_rollout_is_named_while_others_go_on(job):
         job.work(["agent_0", "agent_1"], "rollout", 20)
     (alert,) = job.alerts
     assert alert.summary.startswith("agent_0 has been in rollout (uid=r17) for 2.0 min")
-    assert "12 of 15 begun since have finished" in alert.summary
+    assert "12 of 15 have finished" in alert.summary
 
 
 def test_a_phase_with_no_history_warns_at_30_minutes_and_pages_at_60(job):

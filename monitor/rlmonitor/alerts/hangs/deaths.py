@@ -52,7 +52,7 @@ def run_failed(attempt: Attempt, end: End) -> Alert:
 def process_died(attempt: Attempt, deaths: Sequence[Death]) -> Alert:
     first = min(deaths, key=lambda death: death.sender.beat_ns)
     process, phases = first.sender.process, first.sender.open_phases
-    lane, phase = (phases[-1].lane, phases[-1].name) if phases else (process.lane, "a phase")
+    lane, phase = (phases[-1].lane, phases[-1].name) if phases else (first.sender.last_lane or process.lane, "a phase")
     summary = f"{lane} (pid {process.pid} on {process.host}) died inside {phase} {_at(attempt)}: {first.report.note}"
     summary += f"; {len(deaths) - 1} more died with it" if len(deaths) > 1 else ""
     details = {

@@ -22,7 +22,7 @@ class StackGroup(Struct, kw_only=True):
 def lane_and_phase(sender: SenderRecord, report: ProcessReport) -> tuple[str, str]:
     """A stack taken from outside does not say which phase it is in: the newest open one is likeliest."""
     inside = [each for each in sender.open_phases if each.id == report.phase] or sender.open_phases[-1:]
-    return (inside[0].lane, inside[0].name) if inside else (sender.process.lane, "")
+    return (inside[0].lane, inside[0].name) if inside else (sender.last_lane or sender.process.lane, "")
 
 
 def group_stacks(

@@ -60,7 +60,7 @@ def phase_stall(culprit: OpenPhase, severity: Severity, evidence: Evidence) -> A
     # Its batch is what began around the same time or later.
     finished = evidence.count_finished(phase.name, phase.start_ns - int((culprit.usual or 0) * 0.5e9))
     if finished:
-        summary += f"; {finished:,} of {finished + len(pending):,} begun since have finished"
+        summary += f"; of those begun with it or later, {finished:,} of {finished + len(pending):,} have finished"
     elif len(pending) > 1:
         summary += f"; {len(pending) - 1:,} more of its kind {'is' if len(pending) == 2 else 'are'} open"
     details = {
