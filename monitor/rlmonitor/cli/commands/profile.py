@@ -1,22 +1,18 @@
 """`rlmonitor profile`: offline analysis of profiler output."""
 
 import re
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from enum import Enum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO
-from urllib.parse import urlencode
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rlmonitor.cli.profile_analysis import run_analysis
 from rlmonitor.schema.errors import BadInput
 
 if TYPE_CHECKING:
-    from rlmonitor.profiles.batch import Runner
-    from rlmonitor.profiles.results import Encoding, Result
+    from rlmonitor.profiles.results import Encoding
     from rlmonitor.profiles.sources import Selection
 
 command = typer.Typer(
@@ -25,7 +21,6 @@ command = typer.Typer(
 )
 
 LARGEST_RANGE = 10**6
-PROFILES_PATH = "/api/v1/profiles"
 
 
 class GroupList(str, Enum):
@@ -64,7 +59,7 @@ def timeline(
     from rlmonitor.profiles.timeline import analyse_timeline
 
     selection = _selection(role, rank, step)
-    _run("timeline", path, partial(analyse_timeline, path, selection), output, run, as_json, jobs, ray)
+    run_analysis("timeline", path, partial(analyse_timeline, path, selection), output, run, as_json, jobs, ray)
 
 
 @command.command()
@@ -84,7 +79,9 @@ def memory(
     from rlmonitor.profiles.memory import analyse_memory
 
     selection = _selection(role, rank, step)
-    _run("memory", path, partial(analyse_memory, path, selection, blocks=blocks), output, run, as_json, jobs, ray)
+    run_analysis(
+        "memory", path, partial(analyse_memory, path, selection, blocks=blocks), output, run, as_json, jobs, ray
+    )
 
 
 @command.command()
@@ -107,7 +104,7 @@ def experts(
     selection = _selection(role, rank, step)
     encoding: Encoding | None = group_list.value if group_list else None
     analyse = partial(analyse_experts, path, selection, encoding=encoding, layers=layers)
-    _run("experts", path, analyse, output, run, as_json, jobs, ray)
+    run_analysis("experts", path, analyse, output, run, as_json, jobs, ray)
 
 
 @command.command()
@@ -115,7 +112,7 @@ def check(path: PathArgument, as_json: AsJson = False, jobs: Jobs = None, ray: R
     """What each file holds, and what is missing or damaged."""
     from rlmonitor.profiles.check import check_profiles
 
-    _run("check", path, partial(check_profiles, path), None, None, as_json, jobs, ray)
+    run_analysis("check", path, partial(check_profiles, path), None, None, as_json, jobs, ray)
 
 
 def _selection(roles: list[str] | None, ranks: list[str] | None, steps: list[str] | None) -> "Selection":
@@ -137,92 +134,3 @@ def _numbers(flag: str, options: list[str] | None) -> frozenset[int]:
             raise BadInput(f"{flag} takes numbers and ranges such as 0,4-7, not {item!r}")
         numbers.update(some)
     return frozenset(numbers)
-
-
-def _run(
-    kind: str,
-    path: Path,
-    analyse: Callable[["Runner"], "Result"],
-    output: Path | None,
-    run: str | None,
-    as_json: bool,
-    jobs: int | None,
-    ray: str | None,
-) -> None:
-    from rlmonitor.profiles.batch import Runner
-    from rlmonitor.profiles.writers import plain_json, writer_for
-    from rlmonitor.schema.wording import printable
-
-    write = writer_for(kind, output, {".html": partial(_write_html, path)}) if output else None
-    attach = None if run is None else _attacher(run, path)
-    with _progress() as progress:
-        result = analyse(Runner(jobs, ray, progress))
-    if write:
-        write(result)
-    if as_json:
-        plain_json.write(result, sys.stdout.buffer)
-    else:
-        _print_tables(result)
-    sys.stdout.flush()
-    skipped = [f"skipped {file.path}: {file.reason}" for file in result.skipped if kind != "check"]
-    for line in [*result.notes, *skipped, *([f"wrote {output}"] if output else [])]:
-        print(printable(line), file=sys.stderr)
-    if attach:
-        attach(result)
-    raise typer.Exit(1 if result.skipped else 0)
-
-
-def _write_html(path: Path, result: "Result", file: BinaryIO) -> None:
-    from rlmonitor.profiles.sharing import shareable
-    from rlmonitor.web.profile_report import render_profile
-
-    file.write(render_profile(shareable(result, path)).encode())
-
-
-def _attacher(run: str, path: Path) -> Callable[["Result"], None]:
-    """Refuses an unknown run now, rather than after the files have been read."""
-    from rlmonitor.cli.connect import connect
-    from rlmonitor.profiles.sharing import attachment, shareable
-
-    server = connect()
-    server.get_json(PROFILES_PATH, run=run)
-
-    def attach(result: "Result") -> None:
-        entry = server.send_json("POST", PROFILES_PATH, attachment(shareable(result, path)), run=run)
-        print(
-            f"attached: {server.url}/profiles?{urlencode({'run': run, 'id': entry['id']}, safe='/')}", file=sys.stderr
-        )
-
-    return attach
-
-
-def _print_tables(result: "Result") -> None:
-    from rich.console import Console
-
-    from rlmonitor.profiles import terminal
-
-    console = Console(width=None if sys.stdout.isatty() else 200)
-    for part in getattr(terminal, result.kind)(result):
-        console.print(part, soft_wrap=result.kind == "check")  # a command to copy stays on one line
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal, and nothing in a log."""
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
-
-    columns = SpinnerColumn(), "Reading", BarColumn(), MofNCompleteColumn(), "files", TimeElapsedColumn()
-    bar = Progress(*columns, console=Console(stderr=True), transient=True)
-    task = bar.add_task("")
-    with ExitStack() as stack:
-
-        def advance(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total)
-            if not done:
-                stack.enter_context(bar)
-
-        yield advance
