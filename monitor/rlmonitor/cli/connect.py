@@ -7,9 +7,9 @@ from rlmonitor.settings.home import Home
 from rlmonitor.settings.load import load_settings
 
 
-def connect(url: str | None = None) -> ServerConnection:
+def connect() -> ServerConnection:
     home = Home()
-    connection = ServerConnection(server_url(home, load_settings(home, url=url)), home.token(), timeout=120)
+    connection = ServerConnection(server_url(home, load_settings(home)), home.token(), timeout=120)
     try:
         connection.get_json("/healthz")
     except ServerUnavailable as error:

@@ -35,7 +35,7 @@ def test_observe_returns_the_same_alert_when_it_fires_and_resolves():
 
 def test_the_users_reward_key_replaces_the_catalogues():
     health = configured(reward_key="score")
-    assert (health.wants("score"), health.wants("reward"), health.reward_key) == (True, False, None)
+    assert (health.wants("score"), health.wants("reward")) == (True, False)
     [alert] = judge({"reward": COLLAPSE[::-1], "score": COLLAPSE}, reward_key="score")
     assert alert.keys == ["score"]
 

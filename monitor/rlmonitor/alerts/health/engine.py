@@ -58,11 +58,6 @@ class TrainingHealth:
         self._newest_ns = 0
         self.alerts = self._run.alerts
 
-    @property
-    def reward_key(self) -> str | None:
-        series = self._run.signals.get("reward")
-        return series.key if series else None
-
     def wants(self, key: str) -> bool:
         return bool(self._meaning(key) or family_of(key) or any(matches(r, key) for r in self._run.settings.rules))
 

@@ -43,7 +43,7 @@ export function flags({ validation, finish_reason, cut, redacted }) {
   ].filter(Boolean);
 }
 
-export const keptAs = (rollout) => (rollout.kept ?? []).map((reason) => REASONS[reason]).filter(Boolean).join(", ");
+const keptAs = (rollout) => (rollout.kept ?? []).map((reason) => REASONS[reason]).filter(Boolean).join(", ");
 
 /** Null if every rollout was kept. With `rollout`, it says why that one's group was. */
 export function sampleNote(kept, made, rollout) {

@@ -5,7 +5,7 @@ const BAND = 16, FLEET_BAND = 26, PADDING = 5, NOTE = 31, LEAST_HEIGHT = 28;
 const FOLDED_ROWS = 8, FOLDED_OPEN = 3;
 
 /** Gives each span a `row`, and returns how many rows they take. A span's end must be a number. */
-export function pack(spans) {
+function pack(spans) {
   const byId = new Map(spans.map((span) => [`${span.process}/${span.id}`, span])), roots = [];
   for (const span of spans) span.children = [];
   const inOrder = [...spans].sort((one, other) => one.start - other.start || other.end - one.end);
@@ -31,7 +31,7 @@ function arrange(siblings) {
 }
 
 /** How many spans of each name are open in each bin, on average. */
-export function concurrency(spans, [low, high], bins) {
+function concurrency(spans, [low, high], bins) {
   const byName = new Map(), place = (time) => Math.max(0, Math.min(bins, ((time - low) / (high - low)) * bins));
   for (const { name, start, end } of spans) {
     if (!byName.has(name)) byName.set(name, new Float32Array(bins));
