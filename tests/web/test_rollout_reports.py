@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from rlmonitor.schema.errors import BadInput
-from rlmonitor.server.exported_steps import parse_steps
 from rlmonitor.views.exported_objectives import cards_for_each
+from rlmonitor.views.exported_steps import parse_steps
 from tests.support.browser import watched_page
 from tests.web.rollout_runs import MARKUP, hostile_group, long_group, result_of, store
 

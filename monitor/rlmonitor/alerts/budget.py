@@ -5,19 +5,19 @@ from sqlite3 import Connection
 
 from rlmonitor.alerts.ledger import Ledger
 from rlmonitor.schema.alerts import Alert
+from rlmonitor.schema.limits import GIB
 from rlmonitor.schema.runs import Attempt
 from rlmonitor.settings.store import StoreSettings
 from rlmonitor.store.attempts import count_dropped
 from rlmonitor.store.bulk import BULKS, used_bytes
 
 SOURCE = "budget"
-_GIB = 1 << 30
 _WARN_SHARE, _SHED_TO_SHARE, _MEASURE_SHARE = 0.8, 0.95, 0.02
 
 
 class Budget:
     def __init__(self, settings: StoreSettings) -> None:
-        self._limits = {bulk: getattr(settings, f"{bulk.name}_gib") * _GIB for bulk in BULKS}
+        self._limits = {bulk: getattr(settings, f"{bulk.name}_gib") * GIB for bulk in BULKS}
         self._measure_at = 0.0  # the size of the file at which a budget could next be in question
 
     def enforce(self, database: Connection, attempt: Attempt, ledger: Ledger, *, notify: bool) -> bool:
@@ -31,7 +31,7 @@ class Budget:
                 count_dropped(attempt, f"{bulk.name}_budget", bulk.shed(database, size - _SHED_TO_SHARE * limit))
             if size >= _WARN_SHARE * limit:
                 summary = (
-                    f"The run's {bulk.name} take {min(size / limit, 1):.0%} of their budget of {limit / _GIB:.3g} GiB. "
+                    f"The run's {bulk.name} take {min(size / limit, 1):.0%} of their budget of {limit / GIB:.3g} GiB. "
                     f"Past it the oldest are dropped: raise store.{bulk.name}_gib to keep them."
                 )
                 alerts.append(

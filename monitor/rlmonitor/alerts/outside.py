@@ -9,7 +9,6 @@ from rlmonitor.schema import limits
 from rlmonitor.schema.alerts import Alert
 
 SOURCE = "prometheus"
-FORWARDED = "RlmonitorAlert"  # our own alerts, on their way to a site's Alertmanager
 
 
 class OutsideAlert(Struct):

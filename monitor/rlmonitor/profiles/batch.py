@@ -18,9 +18,8 @@ from rlmonitor.profiles.damage import Unreadable, attempt
 from rlmonitor.profiles.discovery import Found
 from rlmonitor.profiles.results import Skipped
 from rlmonitor.profiles.sources import Source
-from rlmonitor.profiles.units import readable
 from rlmonitor.schema.errors import BadInput, MonitorError, ServerUnavailable
-from rlmonitor.schema.wording import printable
+from rlmonitor.schema.wording import encodable, printable
 
 T = TypeVar("T")
 Task = Callable[[list[Source]], list[T]]
@@ -134,7 +133,7 @@ def _attempt_all(reader: Callable[[Source], T], sources: list[Source]) -> list[T
 
 
 def nothing_found(found: Found, wanted: str, skipped: list[Skipped], *, filtered: bool) -> BadInput:
-    lines = [f"no {wanted} in {readable(str(found.root))}" + (" that the filters select" if filtered else "")]
+    lines = [f"no {wanted} in {encodable(str(found.root))}" + (" that the filters select" if filtered else "")]
     lines += [f"  skipped {file.path}: {file.reason}" for file in skipped]
     lines[0] += "" if skipped else "; `rlmonitor profile check` lists what is there"
     return BadInput("\n".join(map(printable, lines)))

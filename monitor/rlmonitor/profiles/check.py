@@ -11,8 +11,8 @@ from rlmonitor.profiles.exporters import not_exported
 from rlmonitor.profiles.results import Check, CheckedFile, Skipped, Worker
 from rlmonitor.profiles.sources import Source
 from rlmonitor.profiles.timeline import LEAST_DETAIL, read_captures
-from rlmonitor.profiles.units import readable
 from rlmonitor.schema.errors import BadInput
+from rlmonitor.schema.wording import encodable
 
 
 class Inspected(NamedTuple):
@@ -25,7 +25,7 @@ def check_profiles(path: Path, runner: Runner | None = None) -> Check:
     found = discover(path)
     if not found.sources:
         others = f" among its {len(found.unclaimed)} files" if found.root.is_dir() else ""
-        raise BadInput(f"no profiler output in {readable(str(found.root))}{others}")
+        raise BadInput(f"no profiler output in {encodable(str(found.root))}{others}")
     wanted = [source for source in found.sources if source.timeline or source.memory or source.experts]
     read, skipped = (runner or Runner()).read(found, wanted, partial(_inspect, root=found.root))
     files = {found.name(file): CheckedFile(found.name(file), "not read", None, [], []) for file in found.unclaimed}

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from isal import isal_zlib
 
-from rlmonitor.profiles.units import readable
 from rlmonitor.schema.errors import BadInput
+from rlmonitor.schema.wording import encodable
 
 T = TypeVar("T")
 
@@ -45,4 +45,4 @@ def attempt(read: Callable[[], T]) -> T | Unreadable:
         reason = f"can't be read: {error.strerror or error}"
     except _DAMAGE as error:
         reason = f"damaged: {error}"
-    return Unreadable(readable(reason))
+    return Unreadable(encodable(reason))

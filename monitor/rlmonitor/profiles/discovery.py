@@ -9,8 +9,8 @@ from pathlib import Path
 from rlmonitor.profiles import formats
 from rlmonitor.profiles.results import Skipped
 from rlmonitor.profiles.sources import Source
-from rlmonitor.profiles.units import readable
 from rlmonitor.schema.errors import NotFound
+from rlmonitor.schema.wording import encodable
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Found:
 
 
 def name_under(root: Path, path: Path) -> str:
-    return readable(str(path.relative_to(root)) if root in path.parents else path.name)
+    return encodable(str(path.relative_to(root)) if root in path.parents else path.name)
 
 
 def discover(path: Path) -> Found:

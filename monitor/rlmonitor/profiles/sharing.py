@@ -9,9 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from rlmonitor.profiles.results import Experts, Memory, Result, Skipped, Timeline
-from rlmonitor.profiles.units import readable
 from rlmonitor.schema.errors import TooLarge
 from rlmonitor.schema.limits import MIB
+from rlmonitor.schema.wording import encodable
 
 ATTACHMENT_BYTES = 32 * MIB
 KEPT_FOLDERS = 2
@@ -35,7 +35,7 @@ def shareable(result: Result, path: Path) -> Profile:
             replace(device, stacks=[list(map(short_frame, stack)) for stack in device.stacks])
             for device in shared.devices
         ]
-    return Profile(readable(root.name) or "/", shared)
+    return Profile(encodable(root.name) or "/", shared)
 
 
 def short_frame(frame: str) -> str:
@@ -62,7 +62,7 @@ def _without_folder(reason: str, folder: Path) -> str:
     """An exporter's command names its files in full, and quoted for a shell."""
     if folder == folder.parent:
         return reason
-    plain = readable(f"{folder}/")
+    plain = encodable(f"{folder}/")
     for form in plain, shlex.quote(f" {plain}")[2:-1]:
         reason = reason.replace(form, "")
     return reason

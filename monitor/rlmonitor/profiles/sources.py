@@ -10,7 +10,7 @@ from pathlib import Path
 from rlmonitor.profiles.recordings import Activity, Allocations
 from rlmonitor.profiles.results import Worker
 from rlmonitor.profiles.spans import Ints
-from rlmonitor.profiles.units import readable
+from rlmonitor.schema.wording import encodable
 
 _OUR_JSON = b'{"rlmonitor_profile":'
 _STEP_FOLDER = re.compile(r"(?:global_)?step[_-]?(\d+)")
@@ -36,7 +36,7 @@ class Source:
     def worker(self, *, role: str | None = None, rank: int | None = None, device: str | None = None) -> Worker:
         """`role` and `rank` come from the content, and count where the path gave none."""
         return Worker(
-            role=readable(self.role or role or self.path.parent.name),
+            role=encodable(self.role or role or self.path.parent.name),
             rank=rank if self.rank is None else self.rank,
             step=self.step,
             device=device,

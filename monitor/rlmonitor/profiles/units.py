@@ -24,8 +24,3 @@ def size(count: int) -> str:
 def shorten(name: str, width: int) -> str:
     name = printable(_KERNEL_NOISE.sub("", name))
     return name if len(name) <= width else f"{name[: width - 1]}…"
-
-
-def readable(name: str) -> str:
-    """A file name may hold bytes that are not text, which JSON can't carry."""
-    return name.encode(errors="replace").decode()

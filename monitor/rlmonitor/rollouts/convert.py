@@ -10,10 +10,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rlmonitor.rollouts.plain_data import encodable, plain
+from rlmonitor.rollouts.plain_data import plain
 from rlmonitor.schema import limits
 from rlmonitor.schema.errors import BadInput, TooLarge
 from rlmonitor.schema.rollouts import MAX_TOKENS, TOKEN_ARRAYS, TOKEN_FIELDS, Reason, Rollout
+from rlmonitor.schema.wording import encodable
 
 RolloutLike = Rollout | Mapping[str, Any]
 _FIELDS = frozenset(Rollout.__struct_fields__)

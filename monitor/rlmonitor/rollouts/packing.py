@@ -8,9 +8,9 @@ from isal import isal_zlib
 
 from rlmonitor.rollouts.batch import RolloutBatch
 from rlmonitor.rollouts.convert import checked, number
-from rlmonitor.rollouts.plain_data import encodable
 from rlmonitor.schema import limits
 from rlmonitor.schema.rollouts import TOKEN_ARRAYS, Figures, PackedTokens, Rollout, RolloutStep, StoredRollout
+from rlmonitor.schema.wording import encodable
 
 PART_BYTES = 4 * limits.MIB
 _SHARED = [name for name in StoredRollout.__struct_fields__ if name != "per_token"]

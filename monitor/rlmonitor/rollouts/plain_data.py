@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from rlmonitor.schema.wording import encodable
+
 _DEEPEST = 32
 _MOST_VALUES = 1_000_000
 
@@ -47,7 +49,3 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [map_text(inner, change) for inner in value]
     return change(value) if isinstance(value, str) else value
-
-
-def encodable(text: str) -> str:
-    return text if text.isascii() else text.encode(errors="replace").decode()  # lone surrogates

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 Severity = Literal["critical", "warning"]
+FORWARDED_ALERT = "RlmonitorAlert"  # the name of all ours in Prometheus, on their way to a site's Alertmanager
 
 
 class SignalMove(Struct, kw_only=True):

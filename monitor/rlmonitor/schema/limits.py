@@ -1,6 +1,7 @@
 """Limits that both sides rely on. docs/settings.md lists them."""
 
 MIB = 1 << 20
+GIB = 1 << 30
 
 REQUEST_BYTES = 32 * MIB
 NAME_CHARS = 512  # a run, key, lane, phase, metric or label name

@@ -21,6 +21,5 @@ def tell_trainer(watchers: Watchers, alert: Alert) -> None:
 
 
 def _line(alert: Alert) -> str:
-    if alert.firing:
-        return printable(f"{alert.severity.upper()} {alert.name} in {alert.run or 'rlmonitor'}: {alert.summary}")
-    return printable(f"OVER ({alert.ending}) {alert.name} in {alert.run or 'rlmonitor'}: {alert.summary}")
+    state = alert.severity.upper() if alert.firing else f"OVER ({alert.ending})"
+    return printable(f"{state} {alert.name} in {alert.run or 'rlmonitor'}: {alert.summary}")

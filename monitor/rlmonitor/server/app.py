@@ -13,6 +13,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
 from rlmonitor.schema import errors
+from rlmonitor.schema.wording import encodable
 from rlmonitor.server import routes
 from rlmonitor.server.adoption import Adoption
 from rlmonitor.server.announce import show_in_terminal, tell_trainer
@@ -84,7 +85,7 @@ async def _refuse(_: Request, error: Exception) -> Json:
     if isinstance(error, RequestValidationError):
         return Json({"detail": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())}, 422)
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
-    return Json({"detail": str(error).encode(errors="replace").decode()}, status)
+    return Json({"detail": encodable(str(error))}, status)
 
 
 def _repeat(

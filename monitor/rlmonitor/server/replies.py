@@ -1,16 +1,14 @@
 """What the routes have in common."""
 
-import math
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-import numpy as np
 from fastapi import Depends, Query, Request, Response
-from numpy.typing import NDArray
 
 from rlmonitor.schema.errors import BadInput, TooLarge
-from rlmonitor.schema.limits import MIB, REQUEST_BYTES
+from rlmonitor.schema.limits import MIB, REQUEST_BYTES, STEP_MAGNITUDE
 from rlmonitor.server.monitor import Monitor
+from rlmonitor.store.timeline import END_OF_TIME
 
 
 async def _monitor(request: Request) -> Monitor:
@@ -21,6 +19,9 @@ async def _monitor(request: Request) -> Monitor:
 Content = TypeVar("Content")
 TheMonitor = Annotated[Monitor, Depends(_monitor)]
 RunParameter = Annotated[str, Query(description="project/name")]
+OneAttempt = Annotated[int | None, Query(description="Only this attempt")]
+Time = Annotated[int, Query(ge=0, le=END_OF_TIME, description="Unix nanoseconds")]
+RolloutId = Annotated[int, Query(ge=1, le=STEP_MAGNITUDE)]
 
 
 class Json(Response):
@@ -32,23 +33,15 @@ class Json(Response):
         return msgspec.json.encode(content)
 
 
-def json_number(value: float) -> float | str:
-    """JSON has no words for these, and they are values."""
-    return value if math.isfinite(value) else "NaN" if math.isnan(value) else "+Inf" if value > 0 else "-Inf"
-
-
-def json_numbers(values: NDArray[np.float64]) -> list[float | str]:
-    numbers: list[float | str] = values.tolist()
-    for position in np.flatnonzero(~np.isfinite(values)).tolist():
-        numbers[position] = json_number(float(values[position]))
-    return numbers
+def decode_json(body: bytes, kind: type[Content], complaint: str) -> Content:
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BadInput(f"{complaint}: {error}") from error
 
 
 async def read_json(request: Request, kind: type[Content]) -> Content:
-    try:
-        return msgspec.json.decode(await read_body(request, 4 * MIB), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise BadInput(f"the request is malformed: {error}") from error
+    return decode_json(await read_body(request, 4 * MIB), kind, "the request is malformed")
 
 
 async def read_body(request: Request, limit: int = REQUEST_BYTES) -> bytes:

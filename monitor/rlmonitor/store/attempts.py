@@ -2,14 +2,15 @@
 
 import time
 from sqlite3 import Connection
+from typing import Any
 
 import msgspec
 
 from rlmonitor.schema import limits
 from rlmonitor.schema.errors import NotFound
-from rlmonitor.schema.records import Batch, End, Job, Process, Target
+from rlmonitor.schema.records import Batch, End, Job, Process, Start, Target
 from rlmonitor.schema.runs import Attempt
-from rlmonitor.store.notes import start_of, write_note
+from rlmonitor.store.notes import read_note, start_of, write_note
 
 _LAUNCH_NS = 3600 * 10**9  # the ranks of one launch start within this
 
@@ -27,6 +28,11 @@ def attempts_to_show(database: Connection, only: int | None) -> list[Attempt]:
     if not attempts:
         raise NotFound(f"the run has no attempt {only}")
     return attempts
+
+
+def read_config(database: Connection, attempt: int) -> dict[str, Any]:
+    start = read_note(database, start_of(attempt), Start)
+    return start.config if start else {}
 
 
 class Attempts:

@@ -1,7 +1,6 @@
 """Reads one hardware quantity over a stretch of time."""
 
 import difflib
-import re
 from collections import defaultdict
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.hardware import QUANTITIES, Scope
+from rlmonitor.schema.wording import natural_order
 from rlmonitor.store.reading_chunks import Table, unpack_table
 from rlmonitor.store.reading_writer import (
     CHUNK_ROWS,
@@ -75,7 +75,7 @@ def read_readings(
                 parts[host].append(_read_stream(database, stream, place, devices, request))
             place += len(devices)
     found = [series for host, own in parts.items() for series in _join(host, own, request)]
-    return sorted(found, key=lambda each: (_natural(each.host), _natural(each.device)))
+    return sorted(found, key=lambda each: (natural_order(each.host), natural_order(each.device)))
 
 
 def _scope_of(quantity: str, scope: Scope | None) -> Scope:
@@ -146,7 +146,3 @@ def _thin(table: Table, weights: _Floats, request: _Request) -> Table:
 
 def _round(values: _Floats) -> _Floats:
     return np.where(np.abs(values) < 1e6, values.round(4), np.rint(values))
-
-
-def _natural(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

@@ -1,6 +1,5 @@
 """A series as a chart takes it."""
 
-import math
 from typing import Literal
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from rlmonitor.store.downsample import choose_points
 from rlmonitor.store.series import Series
+from rlmonitor.views.json_numbers import json_number
 
 Axis = Literal["step", "time"]
 
@@ -39,13 +39,9 @@ def curve(series: Series, points: int, also_steps: NDArray[np.int64] | None = No
         kept.steps.tolist(),
         (kept.times_ns // 10**6).tolist(),
         kept.values.tolist(),
-        {place: _spell(kept.values[place]) for place in odd},
+        {place: str(json_number(kept.values[place])) for place in odd},
         _means(series.values, chosen, points) if len(chosen) < len(series) else [],
     )
-
-
-def _spell(value: float) -> str:
-    return "NaN" if math.isnan(value) else f"{value:+}".title()
 
 
 def _means(values: NDArray[np.float64], chosen: NDArray[np.intp], points: int) -> list[float]:

@@ -11,10 +11,8 @@ from rlmonitor.objectives.explain import Explanation, TokenArrays, explain, toke
 from rlmonitor.objectives.lab import LabTable, table_of
 from rlmonitor.objectives.quantities import BatchSize
 from rlmonitor.objectives.run_config import Picked, pick_algorithm
-from rlmonitor.schema.records import Start
 from rlmonitor.schema.rollouts import Rollout
-from rlmonitor.store.attempts import read_attempts
-from rlmonitor.store.notes import read_note, start_of
+from rlmonitor.store.attempts import read_attempts, read_config
 from rlmonitor.store.rollouts.reader import Located, RolloutReader
 
 
@@ -101,6 +99,6 @@ def read_group(database: Connection, number: int, catalogue: Catalogue) -> Store
 def _config(database: Connection, attempt: int) -> dict[str, Any]:
     """Imported rollouts bring none, and take the run's newest."""
     for each in (attempt, *(other.attempt for other in reversed(read_attempts(database)))):
-        if (start := read_note(database, start_of(each), Start)) and start.config:
-            return start.config
+        if config := read_config(database, each):
+            return config
     return {}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rlmonitor.schema.errors import BadInput
-from rlmonitor.schema.wording import printable
+from rlmonitor.schema.wording import counted, printable
 
 if TYPE_CHECKING:
     from rlmonitor.collector.connection import ServerConnection
@@ -75,7 +75,6 @@ def _import_rollouts(
     from contextlib import closing
 
     from rlmonitor.cli.connect import connect
-    from rlmonitor.importers.logs.summary import counted
     from rlmonitor.importers.rollouts import Problem, read_rollouts
     from rlmonitor.importers.rollouts.sending import RolloutSender
 
@@ -110,7 +109,6 @@ def _import_log(path: Path, run: str | None, reward_key: str | None) -> str:
     from rlmonitor.cli.connect import connect
     from rlmonitor.importers.logs import read_log
     from rlmonitor.importers.logs.sending import LogSender
-    from rlmonitor.importers.logs.summary import counted
     from rlmonitor.settings.home import Home
 
     log = read_log(path, reward_key)

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from rlmonitor.importers.logs.model import Row
-from rlmonitor.schema.limits import NAME_CHARS
+from rlmonitor.schema.limits import MIB, NAME_CHARS
 from rlmonitor.schema.records import Steps
 
 _logger = logging.getLogger(__name__)
+UPLOAD_BYTES = 4 * MIB
 _BATCH_VALUES = 20_000
 
 

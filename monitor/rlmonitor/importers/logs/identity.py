@@ -3,7 +3,6 @@
 Runs of a sweep, or two resumes from one checkpoint, share their first rows. So the home keeps a mark for each step.
 """
 
-import hashlib
 import re
 from array import array
 from collections.abc import Iterable
@@ -14,6 +13,7 @@ from filelock import FileLock
 from msgspec import Struct
 
 from rlmonitor.importers.logs.model import Row
+from rlmonitor.importers.naming import digest, run_stem
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.settings.home import Home
 
@@ -71,14 +71,10 @@ class Identity:
             self._path.with_suffix(".new").replace(self._path)
 
 
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:15]  # 60 bits, which fit a sequence number
-
-
 def _same(known: list[str], marks: list[str]) -> bool:
     shared = min(len(known), len(marks)) - 1  # the shorter may end in half a line
     return known[:shared] == marks[:shared] and len(marks) >= min(len(known), _CONVINCING_STEPS)
 
 
 def _stem(source: Path) -> str:
-    return re.sub(r"[^\w.-]+", "_", _SUFFIXES.sub("", source.resolve().name))[:100]
+    return run_stem(_SUFFIXES.sub("", source.resolve().name))

@@ -13,16 +13,16 @@ from msgspec.structs import replace
 from rlmonitor.collector.connection import ServerConnection
 from rlmonitor.collector.spool import Spool
 from rlmonitor.importers.logs.attempts import Attempts
-from rlmonitor.importers.logs.batches import in_batches
-from rlmonitor.importers.logs.identity import Identity, digest
+from rlmonitor.importers.logs.batches import UPLOAD_BYTES, in_batches
+from rlmonitor.importers.logs.identity import Identity
 from rlmonitor.importers.logs.model import Row
+from rlmonitor.importers.naming import digest
 from rlmonitor.schema import wire
 from rlmonitor.schema.errors import BadInput
-from rlmonitor.schema.limits import MIB, NAME_CHARS
+from rlmonitor.schema.limits import NAME_CHARS
 from rlmonitor.schema.records import Batch, End, Heartbeat, Job, Process, RunName, Start
 from rlmonitor.settings.home import Home
 
-_UPLOAD_BYTES = 4 * MIB
 # The lowest rank leads an attempt, and opens it again if it has ended. So an import never ends a followed run, and
 # each follower, by counting down with the clock, takes over from whoever came before it.
 _IMPORT_RANK = 2**42
@@ -96,7 +96,7 @@ class LogSender:
             job, live, _, is_end = self.outbox[0]
             payloads, size = [], 0
             for waiting in self.outbox:
-                if (waiting.job, waiting.live, waiting.is_end) != (job, live, is_end) or size > _UPLOAD_BYTES:
+                if (waiting.job, waiting.live, waiting.is_end) != (job, live, is_end) or size > UPLOAD_BYTES:
                     break
                 payloads.append(waiting.parcel.payload)
                 size += len(waiting.parcel.payload)

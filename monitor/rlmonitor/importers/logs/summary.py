@@ -8,7 +8,7 @@ from rlmonitor.importers.logs.model import TrainingLog
 from rlmonitor.importers.logs.reading import keys_of
 from rlmonitor.schema.alerts import Alert
 from rlmonitor.schema.signals import SIGNALS, pick_keys
-from rlmonitor.schema.wording import printable
+from rlmonitor.schema.wording import counted, printable
 
 _CHARTED = ("reward", "entropy", "kl", "grad_norm", "response_length", "truncation", "step_seconds")
 _BARS = "▁▂▃▄▅▆▇█"
@@ -31,10 +31,6 @@ def summarise(log: TrainingLog, alerts: list[Alert]) -> str:
     critical = sum(alert.severity == "critical" for alert in alerts)
     totals = f"{counted(critical, 'critical alert')}, {counted(len(alerts) - critical, 'warning')}."
     return "\n".join(map(printable, [*lines, totals if alerts else "No alerts."]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def sparkline(values: list[float], width: int = _CHART_WIDTH) -> str:

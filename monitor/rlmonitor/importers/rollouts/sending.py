@@ -1,6 +1,5 @@
 """Sends imported rollouts to the server, through the same pipeline as a trainer's."""
 
-import re
 import time
 from collections import Counter
 from pathlib import Path
@@ -12,21 +11,19 @@ from msgspec.structs import replace
 
 from rlmonitor.client.config import plain_config
 from rlmonitor.collector.connection import ServerConnection
-from rlmonitor.importers.logs.batches import in_batches
-from rlmonitor.importers.logs.identity import digest
+from rlmonitor.importers.logs.batches import UPLOAD_BYTES, in_batches
 from rlmonitor.importers.logs.model import Row
+from rlmonitor.importers.naming import digest, run_stem
 from rlmonitor.importers.rollouts.source import ImportedStep
 from rlmonitor.rollouts.batch import RolloutBatch
 from rlmonitor.rollouts.convert import fields_of
 from rlmonitor.rollouts.processor import RolloutProcessor, rollout_pipeline
 from rlmonitor.schema import wire
 from rlmonitor.schema.errors import NotFound
-from rlmonitor.schema.limits import MIB
 from rlmonitor.schema.records import Batch, End, Job, Process, Start
 from rlmonitor.settings.rollouts import RolloutSettings
 
 JOB_ID = "rollout-import"  # of the attempt that is made where the run has none
-_UPLOAD_BYTES = 4 * MIB
 _IMPORTER = Process(id=JOB_ID, lane="import", leader=True)
 
 
@@ -96,8 +93,7 @@ class RolloutSender:
             self._flush()
 
     def _open(self, first: ImportedStep, origin: str) -> None:
-        stem = re.sub(r"[^\w.-]+", "_", self._source.resolve().stem)[:100]
-        self.run = self.run or f"imported/{stem}-{origin[:6]}"
+        self.run = self.run or f"imported/{run_stem(self._source.resolve().stem)}-{origin[:6]}"
         self._attempts = [each for each in known_attempts(self._connection, self.run) if each.leader_job]
         if self._attempts:
             steps = self._connection.get_json("/api/v1/rollouts/steps", run=self.run)
@@ -113,7 +109,7 @@ class RolloutSender:
         return next((each for each in reversed(begun) if (each.first_step or 0) <= step), begun[0]).leader_job
 
     def _queue(self, job_id: str, batch: Batch) -> None:
-        if job_id != self._job_id or self._bytes > _UPLOAD_BYTES:
+        if job_id != self._job_id or self._bytes > UPLOAD_BYTES:
             self._flush()
         self._job_id = job_id
         self._payloads.append(wire.pack(batch, wire.Priority.STEPS).payload)

@@ -12,6 +12,7 @@ from rlmonitor.importers.rollouts.json_text import lines, parse
 from rlmonitor.importers.rollouts.source import ImportedStep, Problem, Source, as_object
 from rlmonitor.rollouts.tokenizer import Tokenizer
 from rlmonitor.schema.errors import BadInput
+from rlmonitor.schema.wording import natural_order
 
 _Reader = Callable[[Source], Iterator[ImportedStep]]
 _HEAD_BYTES = 1 << 16
@@ -82,7 +83,7 @@ def _files(path: Path) -> list[Path]:
         return [path] if path.is_file() else []
     files = [*path.iterdir(), *path.glob("completions/*")]
     candidates = [file for file in files if file.suffix.lower() in _SUFFIXES and file.is_file()]
-    return sorted(candidates, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))
+    return sorted(candidates, key=lambda file: natural_order(file.name))
 
 
 def _reader(path: Path) -> _Reader | None:

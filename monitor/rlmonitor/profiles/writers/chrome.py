@@ -27,7 +27,7 @@ def _write(result: Result, origin_ns: int, events: list[Event], file: BinaryIO) 
     file.write(msgspec.json.encode(document))
 
 
-def _process(pid: int, name: str) -> list[Event]:
+def process_events(pid: int, name: str) -> list[Event]:
     return [
         Event("M", "process_name", pid, 0, args={"name": name}),
         Event("M", "process_sort_index", pid, 0, args={"sort_index": pid}),
@@ -37,11 +37,11 @@ def _process(pid: int, name: str) -> list[Event]:
 def timeline(result: Timeline, file: BinaryIO) -> None:
     origin = result.start_ns
     lanes = {label: pid for pid, label in enumerate(dict.fromkeys(c.label() for c in result.captures), start=1)}
-    events = [event for label, pid in lanes.items() for event in _process(pid, label)]
+    events = [event for label, pid in lanes.items() for event in process_events(pid, label)]
     for capture in result.captures:
         events += _stages(capture, lanes[capture.label()], origin)
         events += _track(capture, lanes[capture.label()], origin)
-    events += _process(CLUSTER_PID, "Gaps between stages") if result.gaps else []
+    events += process_events(CLUSTER_PID, "Gaps between stages") if result.gaps else []
     for gap in result.gaps:
         start, length = (gap.start_ns - origin) / 1000, (gap.end_ns - gap.start_ns) / 1000
         events.append(Event("X", f"{gap.before} → {gap.after}", CLUSTER_PID, 0, start, length, "gap"))
@@ -79,7 +79,7 @@ def memory(result: Memory, file: BinaryIO) -> None:
     origin = min(device.start_ns for device in result.devices)
     events: list[Event] = []
     for pid, device in enumerate(result.devices, start=1):
-        events += _process(pid, device.title())
+        events += process_events(pid, device.title())
         for name, curve in ("allocated", device.allocated), ("reserved", device.reserved):
             for time, count in zip(curve.time_ns, curve.bytes, strict=True):
                 events.append(Event("C", name, pid, 0, (time - origin) / 1000, args={"bytes": count}))

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rlmonitor.server.replies import json_numbers
+from rlmonitor.views.json_numbers import json_numbers
 
 MOST_SERIES = 512
 MOST_POINTS = 2_000  # in one series

@@ -9,6 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from rlmonitor.alerts import outside
 from rlmonitor.alerts.silences import Silence
+from rlmonitor.schema.alerts import FORWARDED_ALERT
 from rlmonitor.schema.errors import NotFound
 from rlmonitor.schema.records import Name
 from rlmonitor.server.monitor import Monitor
@@ -63,7 +64,7 @@ def lift(run: str, alert: str, monitor: TheMonitor) -> Json:
 @router.post("/alertmanager")
 async def alertmanager(request: Request, monitor: TheMonitor) -> Json:
     """Alertmanager's webhook. An alert with the label `run` joins that run's alerts."""
-    arrived = [each for each in (await read_json(request, outside.Webhook)).alerts if each.name != outside.FORWARDED]
+    arrived = [each for each in (await read_json(request, outside.Webhook)).alerts if each.name != FORWARDED_ALERT]
     for each in arrived:
         await run_in_threadpool(_enter, monitor, each)
     return Json({"taken": len(arrived)})

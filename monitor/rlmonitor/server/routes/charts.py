@@ -5,12 +5,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from rlmonitor.schema.records import Start
-from rlmonitor.server.replies import Json, RunParameter, TheMonitor
-from rlmonitor.server.routes.runs import Time
+from rlmonitor.server.replies import Json, RunParameter, TheMonitor, Time
 from rlmonitor.store.alerts import read_alerts
-from rlmonitor.store.attempts import attempts_to_show, read_attempts
-from rlmonitor.store.notes import read_note, start_of
+from rlmonitor.store.attempts import attempts_to_show, read_attempts, read_config
 from rlmonitor.store.series import SeriesReader
 from rlmonitor.store.timeline import END_OF_TIME, Window
 from rlmonitor.views.comparison import differences
@@ -66,8 +63,7 @@ def config_differences(run: Annotated[list[str], Query(max_length=64)], monitor:
     configs = []
     for name in run:
         with monitor.read(name) as database:
-            start = read_note(database, start_of(read_attempts(database)[-1].attempt), Start)
-        configs.append(start.config if start else {})
+            configs.append(read_config(database, read_attempts(database)[-1].attempt))
     return Json(differences(configs))
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from fastapi import APIRouter
 from fastapi.responses import StreamingResponse
 
-from rlmonitor.server.replies import RunParameter, TheMonitor, json_number
-from rlmonitor.server.routes.runs import OneAttempt
+from rlmonitor.server.replies import OneAttempt, RunParameter, TheMonitor
 from rlmonitor.store.attempts import attempts_to_show
 from rlmonitor.store.series import SeriesReader, Table
+from rlmonitor.views.json_numbers import json_number
 
 router = APIRouter(prefix="/api/v1", tags=["runs"])
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

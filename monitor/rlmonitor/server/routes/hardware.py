@@ -5,8 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from rlmonitor.schema.hardware import Scope
-from rlmonitor.server.replies import Json, RunParameter, TheMonitor
-from rlmonitor.server.routes.runs import Time
+from rlmonitor.server.replies import Json, RunParameter, TheMonitor, Time
 from rlmonitor.store.readings import DEFAULT_POINTS, read_readings
 from rlmonitor.store.timeline import END_OF_TIME
 

@@ -7,8 +7,7 @@ from starlette.concurrency import run_in_threadpool
 
 from rlmonitor.objectives.algorithms import load_algorithms
 from rlmonitor.objectives.lab import EXAMPLE, LabTable, compare
-from rlmonitor.server.replies import Json, RunParameter, TheMonitor, read_json
-from rlmonitor.server.routes.rollouts import RolloutId
+from rlmonitor.server.replies import Json, RolloutId, RunParameter, TheMonitor, read_json
 from rlmonitor.views.objectives import LabStart, StoredGroup, read_group
 
 router = APIRouter(prefix="/api/v1", tags=["objectives"])

@@ -8,6 +8,7 @@ from google.rpc.status_pb2 import Status
 from starlette.concurrency import run_in_threadpool
 
 from rlmonitor.schema.errors import BadInput, MonitorError, TooLarge
+from rlmonitor.schema.wording import encodable
 from rlmonitor.server.otlp.encoding import JSON, PROTOBUF, decode_request, encode_reply
 from rlmonitor.server.otlp.receiver import RUN_HEADER, receive
 from rlmonitor.server.replies import TheMonitor, read_body
@@ -35,4 +36,4 @@ async def traces(request: Request, monitor: TheMonitor) -> Response:
         return reply(await run_in_threadpool(take, await read_body(request)))
     except MonitorError as error:
         status = 413 if isinstance(error, TooLarge) else 400 if isinstance(error, BadInput) else 503
-        return reply(Status(message=str(error).encode(errors="replace").decode()), status)
+        return reply(Status(message=encodable(str(error))), status)

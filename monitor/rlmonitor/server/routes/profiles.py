@@ -18,7 +18,7 @@ from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.limits import NAME_CHARS
 from rlmonitor.server.monitor import Monitor
 from rlmonitor.server.open_run import OpenRun
-from rlmonitor.server.replies import Json, RunParameter, TheMonitor, read_body
+from rlmonitor.server.replies import Json, RunParameter, TheMonitor, decode_json, read_body
 from rlmonitor.store import profiles as stored
 from rlmonitor.web.profile_report import render_profile
 
@@ -76,10 +76,7 @@ def _read(monitor: Monitor, run: str, profile_id: str) -> Profile:
 
 
 def _attach(monitor: Monitor, run: str, body: bytes) -> stored.Attached:
-    try:
-        profile = msgspec.json.decode(body, type=Profile)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise BadInput(f"this is not a result of `rlmonitor profile`: {error}") from error
+    profile = decode_json(body, Profile, "this is not a result of `rlmonitor profile`")
     result, content = profile.result, msgspec.json.encode(profile)
     if not result.workers():
         raise BadInput("the result is empty")

@@ -7,15 +7,15 @@ from fastapi.responses import HTMLResponse
 from msgspec import Raw
 
 from rlmonitor.objectives.algorithms import load_algorithms
-from rlmonitor.server.exported_steps import exported_steps
-from rlmonitor.server.replies import RunParameter, TheMonitor
-from rlmonitor.server.routes.runs import OneAttempt, describe, metrics
+from rlmonitor.server.replies import OneAttempt, RunParameter, TheMonitor
+from rlmonitor.server.routes.runs import describe, metrics
 from rlmonitor.server.summary import summarise
 from rlmonitor.store.alerts import read_alerts
 from rlmonitor.store.attempts import attempts_to_show
 from rlmonitor.store.series import SeriesReader
 from rlmonitor.store.timeline import Window
 from rlmonitor.views.devices import hardware_charts
+from rlmonitor.views.exported_steps import exported_steps
 from rlmonitor.views.overview import overview
 from rlmonitor.web.report import render_report
 

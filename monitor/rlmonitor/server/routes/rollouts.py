@@ -1,24 +1,20 @@
 """A run's rollouts."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query
 from fastapi.responses import StreamingResponse
 
 from rlmonitor.rollouts.jsonl import rollout_line
-from rlmonitor.rollouts.packing import to_record
 from rlmonitor.schema.limits import MIB, STEP_MAGNITUDE
-from rlmonitor.server.replies import Json, RunParameter, TheMonitor, json_number
-from rlmonitor.server.routes.runs import OneAttempt
+from rlmonitor.server.replies import Json, OneAttempt, RolloutId, RunParameter, TheMonitor
 from rlmonitor.store.attempts import attempts_to_show
-from rlmonitor.store.rollouts.reader import Filter, Located, RolloutReader, SortKey
+from rlmonitor.store.rollouts.reader import Filter, RolloutReader, SortKey
+from rlmonitor.views.rollouts import Detail, to_reply
 
 router = APIRouter(prefix="/api/v1", tags=["rollouts"])
 TheFilter = Annotated[Filter, Depends()]
-RolloutId = Annotated[int, Query(ge=1, le=STEP_MAGNITUDE)]
-Detail = Literal["full", "text", "preview"]
-_PREVIEW_CHARS = 300
 
 
 @router.get("/rollouts")
@@ -90,25 +86,3 @@ def export(run: RunParameter, monitor: TheMonitor, wanted: TheFilter, attempt: O
         yield "".join(lines)
 
     return StreamingResponse(content(), media_type="application/x-ndjson")
-
-
-def to_reply(located: Located, detail: Detail) -> dict[str, Any]:
-    """A per-token number that is not finite, such as that of a redacted token, becomes null."""
-    place, rollout = located._asdict(), located.rollout
-    del place["rollout"]
-    reply: dict[str, Any] = place | {"reward": None, "group": None} | to_record(rollout)
-    for name in ("reward", "advantage"):
-        if reply.get(name) is not None:
-            reply[name] = json_number(reply[name])
-    for name in reply.keys() & {"rewards", "metrics"}:
-        reply[name] = {key: json_number(value) for key, value in reply[name].items()}
-    if detail == "preview":
-        reply |= {"prompt": _preview(rollout.prompt), "response": _preview(rollout.response)}
-        return {name: value for name, value in reply.items() if name not in ("messages", "info")}
-    return reply
-
-
-def _preview(text: str) -> str:
-    """Prompts often start alike, and answers come last."""
-    half = _PREVIEW_CHARS // 2
-    return text if len(text) <= _PREVIEW_CHARS else f"{text[:half]} … {text[-half:]}"

@@ -7,18 +7,15 @@ from fastapi import APIRouter, Query
 
 from rlmonitor.schema.errors import NotFound
 from rlmonitor.schema.histogram import BUCKET_BOUNDS
-from rlmonitor.schema.records import Start
-from rlmonitor.server.replies import Json, RunParameter, TheMonitor, json_number, json_numbers
-from rlmonitor.store.attempts import attempts_to_show, read_attempts
+from rlmonitor.server.replies import Json, OneAttempt, RunParameter, TheMonitor, Time
+from rlmonitor.store.attempts import attempts_to_show, read_attempts, read_config
 from rlmonitor.store.downsample import choose_points
 from rlmonitor.store.metrics import read_metrics
-from rlmonitor.store.notes import read_note, start_of
 from rlmonitor.store.series import SeriesReader
 from rlmonitor.store.timeline import END_OF_TIME, TimelineReader, Window
+from rlmonitor.views.json_numbers import json_number, json_numbers
 
 router = APIRouter(prefix="/api/v1", tags=["runs"])
-OneAttempt = Annotated[int | None, Query(description="Only this attempt")]
-Time = Annotated[int, Query(ge=0, le=END_OF_TIME, description="Unix nanoseconds")]
 
 
 @router.get("/runs")
@@ -38,9 +35,8 @@ def describe(run: RunParameter, monitor: TheMonitor) -> Json:
     """A run's summary, its keys, and its attempts with their configurations."""
     with monitor.read(run) as database:
         attempts = read_attempts(database)
-        starts = {each.attempt: read_note(database, start_of(each.attempt), Start) or Start() for each in attempts}
+        listed = [{**msgspec.structs.asdict(each), "config": read_config(database, each.attempt)} for each in attempts]
         keys = SeriesReader(database, attempts).keys()
-    listed = [{**msgspec.structs.asdict(each), "config": starts[each.attempt].config} for each in attempts]
     summary = msgspec.structs.asdict(monitor.summary(run))
     return Json({**summary, "config": listed[-1]["config"], "keys": keys, "attempts": listed})
 

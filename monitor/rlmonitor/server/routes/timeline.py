@@ -11,8 +11,7 @@ from fastapi import APIRouter, Query, Response
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.limits import STEP_MAGNITUDE
 from rlmonitor.server.monitor import Monitor
-from rlmonitor.server.replies import Json, RunParameter, TheMonitor
-from rlmonitor.server.routes.runs import Time
+from rlmonitor.server.replies import Json, RunParameter, TheMonitor, Time
 from rlmonitor.store.attempts import attempts_to_show
 from rlmonitor.store.timeline import END_OF_TIME, Window
 from rlmonitor.views.devices import idle_devices, utilisation_lanes

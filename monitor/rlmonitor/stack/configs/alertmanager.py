@@ -1,11 +1,10 @@
 """alertmanager.yml: Prometheus's alerts come to us, and the site's receivers may have those and ours."""
 
+from rlmonitor.schema.alerts import FORWARDED_ALERT
 from rlmonitor.settings.stack import NO_RECEIVER, OUR_RECEIVER, StackSettings
 from rlmonitor.stack.configs.wiring import Wiring
 from rlmonitor.stack.credentials import bearer_auth
 from rlmonitor.stack.files import as_yaml
-
-FORWARDED_ALERT = "RlmonitorAlert"
 
 
 def alertmanager_config(stack: StackSettings, wiring: Wiring) -> str:

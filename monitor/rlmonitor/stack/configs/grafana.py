@@ -3,6 +3,7 @@
 from rlmonitor.settings.stack import StackSettings
 from rlmonitor.stack.configs.wiring import Wiring
 from rlmonitor.stack.credentials import USER, password_file
+from rlmonitor.stack.dashboards import model
 from rlmonitor.stack.files import HEADER, as_yaml
 from rlmonitor.stack.programs import GRAFANA, PROMETHEUS
 
@@ -48,7 +49,7 @@ def provisioning(stack: StackSettings, wiring: Wiring) -> dict[str, str]:
     options = {"httpMethod": "POST", "timeInterval": f"{stack.scrape_seconds}s"}
     store = {
         "name": "rlmonitor store",
-        "uid": "rlmonitor-store",
+        "uid": model.STORE,
         **common,
         "url": f"http://{wiring.server}/grafana",
         "jsonData": {**options, "manageAlerts": False, "httpHeaderName1": "Authorization"},
@@ -58,7 +59,7 @@ def provisioning(stack: StackSettings, wiring: Wiring) -> dict[str, str]:
     if PROMETHEUS in wiring.addresses:
         prometheus = {
             "name": "rlmonitor Prometheus",
-            "uid": "rlmonitor-prometheus",
+            "uid": model.PROMETHEUS,
             **common,
             "url": f"http://{wiring.addresses[PROMETHEUS]}",
             "jsonData": options,

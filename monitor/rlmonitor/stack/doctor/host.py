@@ -10,13 +10,13 @@ from pathlib import Path
 
 import psutil
 
+from rlmonitor.schema.limits import GIB
 from rlmonitor.settings.home import Home
 from rlmonitor.settings.model import Settings
 from rlmonitor.stack.doctor.finding import Finding
 from rlmonitor.stack.programs import in_home
 
-_GIB = 1 << 30
-_LOW_BYTES, _FULL_BYTES = 5 * _GIB, _GIB // 10
+_LOW_BYTES, _FULL_BYTES = 5 * GIB, GIB // 10
 _NETWORK_FILE_SYSTEMS = ("nfs", "lustre", "gpfs", "cifs", "smb", "ceph", "beegfs", "wekafs", "fuse.")
 _VERL_SECONDS = 300
 
@@ -36,7 +36,7 @@ def check_disk(home: Home, settings: Settings) -> Iterator[Finding]:
     root, data = _existing(home.root), _existing(in_home(home, settings.stack.data_dir))
     for folder in [root] if root.stat().st_dev == data.stat().st_dev else [root, data]:
         free = shutil.disk_usage(folder).free
-        room = f"{free / _GIB:.1f} GiB free in {folder}"
+        room = f"{free / GIB:.1f} GiB free in {folder}"
         if not os.access(folder, os.W_OK):
             yield Finding("PROBLEM", f"{folder} can't be written: set RLMONITOR_HOME or `stack.data_dir`")
         elif free < _LOW_BYTES:

@@ -1,15 +1,16 @@
 """Forwards our own alerts, and watches the monitor itself."""
 
+from rlmonitor.schema.alerts import FORWARDED_ALERT
+from rlmonitor.schema.limits import GIB
 from rlmonitor.stack.rules.model import RUNNING, AlertRule, Rule, lines
 
-_GIB = 1 << 30
 _FREE = "{{ $value | humanize1024 }}B"
 # These say that a call had a part that could not be used. The trainer's log has said so, and it repeats every step.
 _LOST = 'rl_dropped_records_total{reason!~"not_a_number|bad_key|bad_call|too_many_attributes|config_too_large"}'
 
 RULES: list[Rule] = [
     AlertRule(
-        "RlmonitorAlert",
+        FORWARDED_ALERT,
         None,
         "rl_alert_firing unless on (run, alert) rl_alert_muted",
         "0s",
@@ -26,7 +27,7 @@ RULES: list[Rule] = [
     AlertRule(
         "monitor_disk_full",
         "critical",
-        f"rlmonitor_disk_free_bytes < {_GIB // 2}",
+        f"rlmonitor_disk_free_bytes < {GIB // 2}",
         "2m",
         f"The disk of the monitor's home has {_FREE} left.",
     ),
@@ -34,7 +35,7 @@ RULES: list[Rule] = [
         "monitor_disk_filling",
         "warning",
         lines(
-            f"rlmonitor_disk_free_bytes < {20 * _GIB}",
+            f"rlmonitor_disk_free_bytes < {20 * GIB}",
             "and predict_linear(rlmonitor_disk_free_bytes[1h], 4 * 3600) < 0",
         ),
         "30m",

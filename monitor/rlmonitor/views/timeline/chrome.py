@@ -7,7 +7,7 @@ from itertools import groupby
 import msgspec
 import numpy as np
 
-from rlmonitor.profiles.writers.chrome import Event
+from rlmonitor.profiles.writers.chrome import Event, process_events
 from rlmonitor.schema.errors import TooLarge
 from rlmonitor.store.timeline import StoredPhase, Window
 from rlmonitor.views.timeline.lanes import matches
@@ -28,10 +28,7 @@ def chrome_trace(phases: Phases, window: Window, search: str) -> bytes:
     events = []
     for lane, own in groupby(found, key=lambda phase: phase.lane):
         pid = by_lane[lane]
-        events += [
-            Event("M", "process_name", pid, 0, args={"name": lane}),
-            Event("M", "process_sort_index", pid, 0, args={"sort_index": pid}),
-        ]
+        events += process_events(pid, lane)
         for phase, end_ns, thread in _on_threads(own, phases.now_ns):
             notes = {"error": phase.error} if phase.error else {"open": True} if phase.end_ns is None else {}
             start, length = (phase.start_ns - origin) / 1000, (end_ns - phase.start_ns) / 1000

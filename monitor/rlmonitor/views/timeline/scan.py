@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rlmonitor.schema.records import DRIVER
 from rlmonitor.schema.runs import Attempt
+from rlmonitor.schema.wording import natural_order
 from rlmonitor.store.phases import ROW, Rows
 from rlmonitor.store.timeline import Chunk, StoredPhase, TimelineReader, Window
 
@@ -20,7 +21,7 @@ _decode_errors = msgspec.msgpack.Decoder(list[tuple[int, str | None, msgspec.Raw
 
 def lane_order(lane: str) -> tuple[bool, list[str]]:
     """The driver first, and `rank_2` before `rank_10`."""
-    return lane != DRIVER, [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", lane)]
+    return lane != DRIVER, re.split(r"(\d+)", natural_order(lane))
 
 
 class Phases:

@@ -11,11 +11,11 @@ from rlmonitor.objectives.algorithms import Catalogue
 from rlmonitor.schema.errors import BadInput, NotFound, TooLarge
 from rlmonitor.schema.rollouts import TOKEN_FIELDS
 from rlmonitor.schema.runs import Attempt
-from rlmonitor.server.routes.rollouts import to_reply
 from rlmonitor.store.rollouts.reader import Filter, RolloutReader
 from rlmonitor.store.rollouts.steps import StepCounts
 from rlmonitor.views.exported_objectives import cards_for_each, packed_objective
 from rlmonitor.views.objectives import StoredGroup, read_group
+from rlmonitor.views.rollouts import to_reply
 
 _MOST_ROLLOUTS, _MOST_TOKENS, _MOST_CARDS = 5_000, 2_000_000, 5_000
 _RANGE = re.compile(r"(\d{1,18})(?:[-–](\d{1,18}))?")
