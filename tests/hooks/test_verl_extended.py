@@ -2,15 +2,14 @@
 
 import json
 import signal
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.hooks.checks import assert_finished_quietly, assert_scalars_match, phase_counts, prometheus
 from tests.hooks.rollout_checks import assert_verl_rollouts_match
 from tests.support.server import Server
+from tests.support.stand_in import QuietHandler, stand_in
 from tests.support.trainers import interpreter, write_toy
 from tests.support.waiting import free_port, wait_until
 from tests.verl_cpu.job import ACTOR, REF, ROLLOUT, SECONDS, started, training
@@ -65,21 +64,19 @@ def rl_insight_server():
     """Stands in for rl-insight's server and trace store. Gives its URL, and the bodies that were posted to it."""
     posted = []
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
             self.wfile.write(json.dumps({"otlp_port": listener.server_port}).encode())
 
         def do_POST(self):
-            posted.append(self.rfile.read(int(self.headers["Content-Length"])))
+            posted.append(self.read_body())
             self.send_response(200)
             self.end_headers()
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
-        threading.Thread(target=listener.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{listener.server_port}", posted
-        listener.shutdown()
+    with stand_in(Handler) as listener:
+        yield listener.url, posted
 
 
 def test_on_an_earlier_cluster_beside_rl_insight(verl_python, toy, server, tmp_path):

@@ -6,8 +6,8 @@ import json
 import os
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.stand_in import QuietHandler, stand_in
 
 COMMIT = "a" * 40
 SCRIPT = """
@@ -26,7 +26,7 @@ except BadInput as error:
 """
 
 
-class Hub(BaseHTTPRequestHandler):
+class Hub(QuietHandler):
     def reply(self, content, status=200):
         body = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
@@ -37,7 +37,7 @@ class Hub(BaseHTTPRequestHandler):
         self.wfile.write(body * (self.command != "HEAD"))
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.read_body()
         url = f"http://{self.headers['Host']}/team/steps"
         if self.path.endswith("/repos/create"):
             self.server.created = json.loads(body)
@@ -66,15 +66,12 @@ class Hub(BaseHTTPRequestHandler):
 
 
 def test_pushes_privately_and_loads_back(tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
-        hub.files = {}
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
+    with stand_in(Hub, files={}) as hub:
         env = {name: value for name, value in os.environ.items() if not name.upper().endswith("_PROXY")}
         env = {name: value for name, value in env.items() if not name.startswith("HF_")}
-        env |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path), "HF_TOKEN": "test"}
+        env |= {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path), "HF_TOKEN": "test"}
         env |= {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
         result = subprocess.run([sys.executable, "-c", SCRIPT], env=env, capture_output=True, text=True)
-        hub.shutdown()
     assert result.stdout.startswith("shared pole [2.5]\nthe Hugging Face Hub failed for hf://team/absent"), (
         result.stderr
     )

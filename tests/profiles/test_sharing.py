@@ -21,17 +21,14 @@ from tests.support.waiting import wait_until
 API = "/api/v1/profiles"
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("site")) as started:
-        yield started
+@pytest.fixture
+def site(shared_server):
+    return shared_server
 
 
 @pytest.fixture
-def run(site, request, monkeypatch):
+def run(site, request):
     """An ended run, on a server that commands find."""
-    for name, value in site.job_environment.items():
-        monkeypatch.setenv(name, value)
     name = f"made/{request.node.name}"
     MadeRun(site, name).end()
     return name

@@ -2,20 +2,11 @@
 
 import pytest
 
-from tests.support.server import Server
 from tests.support.waiting import wait_until
 
 
-@pytest.fixture(scope="module")
-def shared_server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("home")) as started:
-        yield started
-
-
 @pytest.fixture
-def server(shared_server, monkeypatch):
-    for name, value in shared_server.job_environment.items():
-        monkeypatch.setenv(name, value)
+def server(shared_server):
     return shared_server
 
 

@@ -16,15 +16,13 @@ from rlmonitor.server.datasource.answer import MOST_POINTS, MOST_SERIES
 from rlmonitor.server.datasource.changes import NS_PER_MS, Spans
 from rlmonitor.server.datasource.selectors import parse_selector
 from tests.support.made_runs import MadeRun
-from tests.support.server import Server
 
 ODD = """o'neil/a "b" \\n},é+&"""
 
 
 @pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("home")) as server:
-        yield server
+def store(module_server):
+    return module_server
 
 
 def made(store, name):

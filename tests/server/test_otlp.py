@@ -1,9 +1,7 @@
 import gzip
 import json
 import random
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from google.rpc.status_pb2 import Status
@@ -28,38 +26,29 @@ from rlmonitor.settings.home import Home
 from rlmonitor.settings.model import Settings
 from rlmonitor.settings.otlp import OtlpSettings
 from tests.support.server import Server
+from tests.support.stand_in import QuietHandler, stand_in
 from tests.support.waiting import wait_until
 
 NOW_NS = time.time_ns()
 
 
-class Backend(ThreadingHTTPServer):
+class Backend(QuietHandler):
     """Where Tempo or Jaeger would be."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), self.Handler)
-        self.url, self.status, self.spans, self.requests = f"http://127.0.0.1:{self.server_port}", 200, [], []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = gzip.decompress(self.rfile.read(int(self.headers["Content-Length"])))
-            sources = ExportTraceServiceRequest.FromString(body).resource_spans
-            self.server.requests.append((self.path, self.headers, sources[0].resource))
-            if self.server.status == 200:
-                self.server.spans += [span for each in sources for scope in each.scope_spans for span in scope.spans]
-            self.send_response(self.server.status)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
+    def do_POST(self):
+        body = gzip.decompress(self.read_body())
+        sources = ExportTraceServiceRequest.FromString(body).resource_spans
+        self.server.requests.append((self.path, self.headers, sources[0].resource))
+        if self.server.status == 200:
+            self.server.spans += [span for each in sources for scope in each.scope_spans for span in scope.spans]
+        self.send_response(self.server.status)
+        self.end_headers()
 
 
 @pytest.fixture
 def backend():
-    with Backend() as started:
-        threading.Thread(target=started.serve_forever, args=(0.01,), daemon=True).start()
+    with stand_in(Backend, status=200, spans=[], requests=[]) as started:
         yield started
-        started.shutdown()
 
 
 class Desk:

@@ -4,13 +4,13 @@ import io
 import json
 import sys
 import tarfile
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import psutil
 import yaml
+
+from tests.support.stand_in import QuietHandler, stand_in
 
 # No Grafana can be installed where the tests run. This one answers the health check and reports how it was started.
 GRAFANA = f"""#!{sys.executable}
@@ -57,7 +57,7 @@ def web_server(pages=None):
         alert for each in list(site.requests) if each.path == path for alert in json.loads(each.body)["alerts"]
     ]
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_GET(self):
             site.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=b""))
             page = site.pages.get(self.path.partition("?")[0])
@@ -71,22 +71,14 @@ def web_server(pages=None):
             self.wfile.write(page[:10] if site.cut_short else page)
 
         def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
+            body = self.read_body()
             site.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
             self.send_response(200)
             self.end_headers()
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        site.address = f"127.0.0.1:{server.server_port}"
-        site.url = f"http://{site.address}"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield site
-        finally:
-            server.shutdown()
+    with stand_in(Handler) as server:
+        site.address, site.url = server.address, server.url
+        yield site
 
 
 def all_gone(processes):

@@ -2,7 +2,9 @@
 
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
+
+from tests.support.stand_in import QuietHandler
 
 
 class Receiver(ThreadingHTTPServer):
@@ -21,9 +23,9 @@ class Receiver(ThreadingHTTPServer):
         return [body for its_path, body in self.requests if its_path == path]
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_POST(self):
-        body, status = self.rfile.read(int(self.headers.get("Content-Length", 0))), self.server.status
+        body, status = self.read_body(), self.server.status
         if status == 200:
             self.server.requests.append((self.path, json.loads(body) if body else None))
         else:
@@ -33,6 +35,3 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     do_GET = do_POST
-
-    def log_message(self, *_):
-        pass

@@ -90,3 +90,17 @@ def server(home, monkeypatch):
     with Server(home) as started:
         monkeypatch.setenv("RLMONITOR_URL", started.url)
         yield started
+
+
+@pytest.fixture(scope="module")
+def module_server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("home")) as started:
+        yield started
+
+
+@pytest.fixture
+def shared_server(module_server, monkeypatch):
+    """One for all of a module's tests, on a home of its own. Jobs and commands find it through the environment."""
+    for name, value in module_server.job_environment.items():
+        monkeypatch.setenv(name, value)
+    return module_server

@@ -1,6 +1,4 @@
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
@@ -9,6 +7,7 @@ from playwright.sync_api import expect
 from rlmonitor.web import assets
 from rlmonitor.web.pages import PAGES
 from tests.support.browser import drawn_chart, watched_page
+from tests.support.stand_in import QuietHandler, stand_in
 
 PREFIX = "/tools/monitor"
 
@@ -67,9 +66,9 @@ def test_only_the_pages_own_files_are_served(stranger):
 
 @contextmanager
 def proxy_with_prefix(site):
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_GET(self):
-            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            body = self.read_body()
             url = site.url + self.path.removeprefix(PREFIX)
             reply = httpx.request(self.command, url, headers=dict(self.headers), content=body, trust_env=False)
             self.send_response_only(reply.status_code)
@@ -80,10 +79,8 @@ def proxy_with_prefix(site):
 
         do_POST = do_GET
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{proxy.server_port}{PREFIX}/"
-        proxy.shutdown()
+    with stand_in(Handler) as proxy:
+        yield f"{proxy.url}{PREFIX}/"
 
 
 @pytest.mark.browser

@@ -8,7 +8,6 @@ from contextlib import ExitStack
 import pytest
 
 from tests.importers.logs.writers import collapsed, learning, tensorboard, verl_console
-from tests.support.server import Server
 from tests.support.waiting import free_port, wait_until
 
 IMPORT = [sys.executable, "-m", "rlmonitor", "import"]
@@ -16,9 +15,8 @@ FAILED = learning(1, 100) + collapsed(101, 120)
 
 
 @pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server")) as server:
-        yield server
+def shared(module_server):
+    return module_server
 
 
 @pytest.fixture

@@ -10,19 +10,10 @@ from typer.testing import CliRunner
 
 from rlmonitor.cli.main import build_app
 from rlmonitor.schema.errors import BadInput
-from tests.support.server import Server
-
-
-@pytest.fixture(scope="module")
-def shared_server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("home")) as started:
-        yield started
 
 
 @pytest.fixture
-def server(shared_server, monkeypatch):
-    for name, value in shared_server.job_environment.items():
-        monkeypatch.setenv(name, value)
+def server(shared_server):
     return shared_server
 
 

@@ -1,9 +1,9 @@
 """Made-up `/metrics` pages of engines and exporters, in their real formats. Counters grow with `seconds`."""
 
-import threading
 import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.stand_in import QuietHandler, stand_in
 
 
 def _lines(prefix, labels, **values):
@@ -123,17 +123,12 @@ def serving(page):
     """Gives its `host:port`."""
     started = time.monotonic()
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_GET(self):
             self.send_response(200)
             self.send_header("Content-Type", "text/plain; version=0.0.4")
             self.end_headers()
             self.wfile.write(page(time.monotonic() - started).encode())
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield f"127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with stand_in(Handler) as server:
+        yield server.address
