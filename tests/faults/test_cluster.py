@@ -7,6 +7,7 @@ import pytest
 
 from tests.faults.hosts import NETWORK, Network
 from tests.support.server import Server
+from tests.support.steady_job import steps_in
 from tests.support.waiting import wait_until
 
 JOB = """
@@ -33,7 +34,7 @@ JOB = """
         rlmonitor.log({"value": step}, step)
         time.sleep(0.05)
     rlmonitor.finish()
-    print("steps", step)
+    print("steps trained:", step)
 """
 
 
@@ -71,7 +72,7 @@ def test_it_is_cut_off_for_a_while_and_loses_a_node(isolated, tmp_path, job, mon
         print(f"the lost node was reported after {time.monotonic() - lost:.0f} s")
         assert "on node4) died inside backward" in alert["summary"]
         script.allow("end")
-        steps = int(script.wait().split("steps ")[-1].split()[0])
+        steps = steps_in(script.wait())
         assert server.wait_for_state("cluster/run", "finished")["dropped"] == 0
         assert server.get("series", run="cluster/run", key="value")["values"] == list(range(1, steps + 1))
         assert server.get("metrics", run="cluster/run")[0]["value"] == steps

@@ -26,7 +26,7 @@ JOB = """
         reached("training")
         time.sleep(0.02)
     rlmonitor.finish()
-    print("steps", step)
+    print("steps trained:", step)
 """
 
 

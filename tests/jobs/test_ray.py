@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from tests.support.steady_job import steps_in
 from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("cluster")]
@@ -85,14 +86,14 @@ def test_killing_the_collector_and_the_server_loses_and_doubles_nothing(server, 
         reached("killed_in_outage")
         train(pathlib.Path("server_up").exists)
         rlmonitor.finish()
-        print("steps", step)
+        print("steps trained:", step)
     """).await_("survived")
     server.kill()
     script.allow("server_down")
     script.await_("killed_in_outage")
     server.start()
     script.allow("server_up")
-    steps = int(script.wait().split("steps ")[-1])
+    steps = steps_in(script.wait())
     server.wait_for_state("ray/kills", "finished")
     wait_until(lambda: total(server, "ray/kills", "jobs_done") >= steps)
     assert server.get("series", run="ray/kills", key="value")["values"] == list(range(1, steps + 1))

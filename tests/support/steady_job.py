@@ -1,5 +1,7 @@
 """A job that trains until it is told to end, and the check that all of it was stored once."""
 
+import re
+
 STEADY_JOB = """
     rlmonitor.init("steady", "run")
     step = 0
@@ -11,8 +13,13 @@ STEADY_JOB = """
         reached("training")
         time.sleep(0.005)
     rlmonitor.finish()
-    print("steps", step)
+    print("steps trained:", step)
 """
+
+
+def steps_in(output):
+    """Ray may print before or after it."""
+    return int(re.search(r"steps trained: (\d+)", output)[1])
 
 
 def stored_step(server):
@@ -20,7 +27,7 @@ def stored_step(server):
 
 
 def assert_complete(server, output, *, phases_a_step=1):
-    steps = int(output.split("steps ")[-1].split()[0])
+    steps = steps_in(output)
     run = server.wait_for_state("steady/run", "finished")
     assert server.get("series", run="steady/run", key="value")["values"] == list(range(1, steps + 1))
     assert server.get("metrics", run="steady/run")[0]["value"] == steps * phases_a_step

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import drawn_chart, logged_in_page
+from tests.support.browser import drawn_chart, hover_until, logged_in_page
 from tests.web.rollout_runs import MARKUP, hostile_group, long_group, result_of, store, train_pears, visit
 
 pytestmark = pytest.mark.browser
@@ -128,8 +128,7 @@ def test_a_models_output_stays_text(page, site):
         assert page.locator("main img, #injected, math:not(.formula *)").count() == 0
     expect(page.locator(".tool-call").first).to_contain_text(f"searchc1{MARKUP}")
     tokens = page.locator(".tokens .token")
-    tokens.first.hover()
-    expect(page.get_by_role("tooltip")).to_contain_text(MARKUP)
+    hover_until(page, tokens.first, 0.5, 0.5, MARKUP)
     assert tokens.all_text_contents() == [MARKUP, " 🍐", "", "\t", "a  b", "\n", "‹202E›evil", " given"]
     tokens.nth(2).click()
     expect(page.locator(".working .token-name")).to_contain_text("🍐token 3 of 8 · the rest of a character")
