@@ -128,7 +128,7 @@ def test_a_models_output_stays_text(page, site):
         assert page.locator("main img, #injected, math:not(.formula *)").count() == 0
     expect(page.locator(".tool-call").first).to_contain_text(f"searchc1{MARKUP}")
     tokens = page.locator(".tokens .token")
-    hover_until(page, tokens.first, 0.5, 0.5, MARKUP)
+    hover_until(page, tokens.first, 0.5, 8, MARKUP)
     assert tokens.all_text_contents() == [MARKUP, " 🍐", "", "\t", "a  b", "\n", "‹202E›evil", " given"]
     tokens.nth(2).click()
     expect(page.locator(".working .token-name")).to_contain_text("🍐token 3 of 8 · the rest of a character")
