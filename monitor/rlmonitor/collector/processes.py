@@ -11,16 +11,29 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 import psutil
 
 from rlmonitor.collector.marker import was_in_phase
 from rlmonitor.schema.limits import TEXT_CHARS
 from rlmonitor.schema.records import Process, ProcessReport
+from rlmonitor.schema.wording import encodable
 
 STACK_FRAMES = 60
 _SPY_SECONDS = 4
 _SPIES_AT_ONCE = 8
+
+
+class Identified(Protocol):
+    @property
+    def pid(self) -> int: ...
+
+    @property
+    def born(self) -> float: ...
+
+    @property
+    def pid_space(self) -> str: ...
 
 
 @cache
@@ -46,8 +59,13 @@ def is_alive(pid: int, born: float) -> bool:
         return True
 
 
+def runs_here(process: Identified) -> bool:
+    """False for one on another host or in another container, where its pid means something else."""
+    return process.pid_space == pid_space() and is_alive(process.pid, process.born)
+
+
 def describe_frame(function: str, file: str, line: int | None) -> str:
-    return f"{function} ({file}:{line})".encode(errors="replace").decode()[-TEXT_CHARS:]
+    return encodable(f"{function} ({file}:{line})")[-TEXT_CHARS:]
 
 
 def inspect(processes: Sequence[Process], stacks: bool) -> list[ProcessReport]:

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from rlmonitor.schema.wording import printable
+
 Severity = Literal["critical", "warning"]
 FORWARDED_ALERT = "RlmonitorAlert"  # the name of all ours in Prometheus, on their way to a site's Alertmanager
 
@@ -46,6 +48,15 @@ class Alert(Struct, kw_only=True):
 
     def __post_init__(self) -> None:
         self.runbook = self.runbook or f"/runbooks#{self.name}"
+
+    def headline(self, *, firing: bool) -> str:
+        """`firing` is given, since an alert that has come and gone is still announced as both."""
+        state = self.severity.upper() if firing else f"OVER ({self.ending})"
+        return f"{state} {self.name} in {self.run or 'rlmonitor'}"
+
+    def line(self) -> str:
+        """For a terminal or a log."""
+        return printable(f"{self.headline(firing=self.firing)}: {self.summary}")
 
     def resolve(self, step: int | None) -> None:
         self.firing = False

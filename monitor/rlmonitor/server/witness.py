@@ -21,4 +21,4 @@ class RunWitness:
             threading.Thread(target=lambda: self._receive(processes.inspect(wanted, stacks)), daemon=True).start()
 
     def can_see_alive(self, process: Process) -> bool:
-        return process.pid_space == processes.pid_space() and processes.is_alive(process.pid, process.born)
+        return processes.runs_here(process)

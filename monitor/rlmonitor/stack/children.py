@@ -30,7 +30,7 @@ class Child(msgspec.Struct, frozen=True):
     pid_space: str
 
     def is_alive(self) -> bool:
-        return self.pid_space == processes.pid_space() and processes.is_alive(self.pid, self.born)
+        return processes.runs_here(self)
 
     def has_ended(self) -> bool:
         """A process reads as dead once its first thread is, but keeps its port until the last one is."""

@@ -27,7 +27,6 @@ class Message(Struct, kw_only=True):
 
 def compose(alert: Alert, status: Literal["firing", "resolved"], server_url: str) -> Message:
     url = f"{server_url}/alert?{urlencode({'run': alert.run, 'id': alert.id})}" if alert.run else f"{server_url}/"
-    state = alert.severity.upper() if status == "firing" else f"OVER ({alert.ending})"
     lines = [alert.summary]
     if status == "firing":
         lines += _evidence(alert)
@@ -43,7 +42,7 @@ def compose(alert: Alert, status: Literal["firing", "resolved"], server_url: str
         name=alert.name,
         severity=alert.severity,
         summary=alert.summary,
-        title=f"{state} {alert.name} in {alert.run or 'rlmonitor'}",
+        title=alert.headline(firing=status == "firing"),
         text="\n".join(lines),
         url=url,
         alert=alert,

@@ -78,8 +78,7 @@ def check_program(program: Program, home: Home, settings: Settings) -> Iterator[
 
 def _running_here(home: Home) -> ServerRecord | None:
     record = read_server_record(home)
-    is_here = record and record.pid_space == processes.pid_space() and processes.is_alive(record.pid, record.born)
-    return record if is_here else None
+    return record if record and processes.runs_here(record) else None
 
 
 def _before_starting(settings: Settings) -> Finding:
