@@ -109,7 +109,7 @@ class Sender:
             time.sleep(0.01)
 
     def _run(self) -> None:
-        marker.remove_old_markers()
+        marker.remove_old_markers(self.greeting.sender)
         while not self._stopped:
             done = None
             try:

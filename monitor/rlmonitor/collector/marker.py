@@ -5,7 +5,6 @@ A heartbeat is up to a second old, so it can't tell a worker that died at work f
 
 import mmap
 import os
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,11 +40,11 @@ def remove_marker(process: str) -> None:
         _path(process).unlink()
 
 
-def remove_old_markers() -> None:
-    """Killed processes leave theirs behind."""
+def remove_old_markers(own: str) -> None:
+    """Killed processes leave theirs behind. Age counts from our own new marker, so both times are on one clock."""
     for path in _FOLDER.glob(f"{_PREFIX}*.phase"):
         with suppress(OSError):
-            if time.time() - path.stat().st_mtime > _KEEP_SECONDS:
+            if _path(own).stat().st_mtime - path.stat().st_mtime > _KEEP_SECONDS:
                 path.unlink()
 
 
