@@ -70,6 +70,7 @@ services:
       - prometheus:/prometheus
       - secrets:/secrets:ro
       - ./configs:/configs:ro
+      - ./configs/rules:/rules:ro  # a link, which leads nowhere inside /configs
     healthcheck:
       <<: *checks
       test:

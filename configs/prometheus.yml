@@ -4,7 +4,7 @@ global:
   evaluation_interval: 5s
   external_labels: {}
 rule_files:
-- /configs/rules/*.yml
+- /rules/*.yml
 scrape_configs:
 - job_name: rlmonitor
   honor_labels: true

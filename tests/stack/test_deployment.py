@@ -20,6 +20,7 @@ from rlmonitor.stack.children import Children
 from rlmonitor.stack.generate import compose_files
 from rlmonitor.stack.installer.releases import VERSIONS
 from rlmonitor.stack.programs import PROMETHEUS
+from rlmonitor.stack.rules.files import GROUPS
 from tests.support.server import Server
 from tests.support.stack import require
 from tests.support.waiting import free_port, wait_until
@@ -57,22 +58,26 @@ def test_the_services_of_compose_work_together_as_processes(home, tmp_path):
     server, ports = Server(home), {"prometheus": free_port(), "alertmanager": free_port()}
 
     def here(text):
-        text = re.sub(r"(?<![\w/])/(configs|secrets|prometheus|alertmanager)\b", rf"{tmp_path}/\1", text)
+        text = re.sub(r"(?<![\w/])/(configs|rules|secrets|prometheus|alertmanager)\b", rf"{tmp_path}/\1", text)
         for usual, port in {8642: server.port, 9090: ports["prometheus"], 9093: ports["alertmanager"]}.items():
             text = re.sub(rf"[\w.]*:{usual}\b", f"127.0.0.1:{port}", text)
         return text
 
-    shutil.copytree(ROOT / "configs", tmp_path / "configs")
+    for source, target, *_ in (volume.split(":") for volume in SERVICES["prometheus"]["volumes"]):
+        if source.startswith("."):  # a mount follows a link that is its source, and none within it
+            shutil.copytree(ROOT / source, here(target), symlinks=True)
     for path in (tmp_path / "configs").glob("*.yml"):
         path.write_text(here(path.read_text()))
     shutil.copy(ROOT / "configs/rlmonitor.yaml", home / "config.yaml")
     subprocess.run([sys.executable, *map(here, SERVICES["secrets"]["entrypoint"][1:])], check=True)
     prometheus = f"http://127.0.0.1:{ports['prometheus']}"
 
-    def targets_up():
+    def ask(path, **query):
         login = ("admin", Home().secret("prometheus-password"))
-        reply = httpx.get(f"{prometheus}/api/v1/query", params={"query": "up == 1"}, auth=login, trust_env=False)
-        return {row["metric"]["job"] for row in reply.json()["data"]["result"]}
+        return httpx.get(f"{prometheus}/api/v1/{path}", params=query, auth=login, trust_env=False).json()["data"]
+
+    def targets_up():
+        return {row["metric"]["job"] for row in ask("query", query="up == 1")["result"]}
 
     with server, ExitStack() as held:
         children = held.enter_context(Children(Home()))
@@ -80,6 +85,7 @@ def test_the_services_of_compose_work_together_as_processes(home, tmp_path):
             children.start([require(name, *others), *map(here, SERVICES[name]["command"])], os.environ)
         wait_until(lambda: health.is_ready(Home(), PROMETHEUS, prometheus))
         wait_until(lambda: targets_up() == {"rlmonitor", "prometheus", "alertmanager"})
+        assert {group["name"] for group in ask("rules")["groups"]} == {f"rlmonitor-{name}" for name in GROUPS}
         for name, program in (("rlmonitor", sys.executable), ("alertmanager", require("amtool"))):
             subprocess.run([program, *map(here, SERVICES[name]["healthcheck"]["test"][2:])], check=True)
     script = here(SERVICES["grafana"]["entrypoint"][-1]).replace("$$", "$").replace("/run.sh", "env")

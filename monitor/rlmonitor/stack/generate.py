@@ -20,7 +20,7 @@ COMPOSE = Wiring(
     server=f"rlmonitor:{Settings().port}",
     addresses={program: f"{program.name}:{program.usual_port}" for program in PROGRAMS},
     secrets=PurePosixPath("/secrets/stack"),
-    rules=PurePosixPath("/configs/rules"),
+    rules=PurePosixPath("/rules"),
     dashboards=PurePosixPath("/dashboards"),
     home=PurePosixPath("/configs"),
 )
