@@ -5,7 +5,7 @@ import pytest
 from rlmonitor.schema.hardware import DeviceReading, Reading
 from rlmonitor.schema.records import Batch, End, Heartbeat, Job, Process, Start, Steps
 from rlmonitor.schema.wire import Upload
-from rlmonitor.server.exporter import Exporter
+from rlmonitor.server.exporter import scrape
 from rlmonitor.server.monitor import Monitor
 from rlmonitor.settings.home import Home
 from rlmonitor.settings.model import Settings
@@ -159,6 +159,6 @@ def test_readings_are_no_sign_of_life_and_old_ones_are_not_exported(run):
     heard = run.judging.hangs.contact.heard
     run.read()
     assert run.judging.hangs.contact.heard == heard
-    families = {family.name: family for family in Exporter(run.monitor).collect()}
-    assert families["rl_processes"].samples[0].value == 1
-    assert "rl_device_up" not in families
+    page = scrape(run.monitor).decode()
+    assert 'rl_processes{run="p/r"} 1.0' in page
+    assert "rl_device_up" not in page

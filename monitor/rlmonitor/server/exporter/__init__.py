@@ -1,22 +1,17 @@
 """`/metrics`: families are built at each scrape, from the runs that are open."""
 
-from collections.abc import Iterator
+from prometheus_client import generate_latest
 
-from prometheus_client import Metric
-from prometheus_client.registry import Collector
-
-from rlmonitor.server.exporter import hardware, own_health, phases, runs, user_metrics
+from rlmonitor.server.exporter import hardware, phases, runs, user_metrics
+from rlmonitor.server.exporter.own_health import OwnHealth
+from rlmonitor.server.exporter.text import Family
 from rlmonitor.server.monitor import Monitor
 
 
-class Exporter(Collector):
-    def __init__(self, monitor: Monitor) -> None:
-        self._monitor = monitor
-
-    def collect(self) -> Iterator[Metric]:
-        open_runs = self._monitor.open_runs()
-        silences = self._monitor.desk.silences
-        own = [*runs.families(open_runs, silences), *phases.families(open_runs), *own_health.families(self._monitor)]
-        own += hardware.families(open_runs)
-        yield from (family for family in own if family.samples)
-        yield from user_metrics.families(open_runs, {family.name for family in own})
+def scrape(monitor: Monitor) -> bytes:
+    open_runs, health = monitor.open_runs(), OwnHealth(monitor)
+    training = [*runs.families(open_runs, monitor.desk.silences), *phases.families(open_runs)]
+    readings = hardware.families(open_runs)
+    taken = {family.name for family in training + readings} | health.names
+    users = user_metrics.families(open_runs, taken)
+    return b"".join([*map(Family.text, training), generate_latest(health), *map(Family.text, readings + users)])

@@ -8,12 +8,22 @@ from typing import get_args
 
 from prometheus_client import PROCESS_COLLECTOR, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from rlmonitor.schema.runs import State
 from rlmonitor.server.monitor import Monitor
 
 
-def families(monitor: Monitor) -> Iterator[Metric]:
+class OwnHealth(Collector):
+    def __init__(self, monitor: Monitor) -> None:
+        self._families = list(_families(monitor))
+        self.names = {family.name for family in self._families}
+
+    def collect(self) -> list[Metric]:
+        return [family for family in self._families if family.samples]
+
+
+def _families(monitor: Monitor) -> Iterator[Metric]:
     yield from PROCESS_COLLECTOR.collect()
     yield from monitor.traffic.registry.collect()
     runs = GaugeMetricFamily("rlmonitor_runs", "Runs in the store.", labels=["state"])

@@ -1,11 +1,10 @@
 """What Prometheus calls."""
 
 from fastapi import APIRouter, Response
-from prometheus_client import generate_latest
 
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.targets import parse_address
-from rlmonitor.server.exporter import Exporter
+from rlmonitor.server.exporter import scrape
 from rlmonitor.server.exporter.names import label_names
 from rlmonitor.server.replies import Json, TheMonitor
 
@@ -14,7 +13,7 @@ router = APIRouter(tags=["prometheus"])
 
 @router.get("/metrics")
 def metrics(monitor: TheMonitor) -> Response:
-    return Response(generate_latest(Exporter(monitor)), media_type="text/plain; version=0.0.4; charset=utf-8")
+    return Response(scrape(monitor), media_type="text/plain; version=0.0.4; charset=utf-8")
 
 
 @router.get("/api/v1/targets")
