@@ -4,12 +4,12 @@ import logging
 import time
 from collections.abc import Sequence
 
-from rlmonitor.alerts.device_history import DeviceHistory
+from rlmonitor.alerts.devices.history import DeviceHistory
+from rlmonitor.alerts.devices.judge import HardwareJudge
 from rlmonitor.alerts.hangs import deaths
 from rlmonitor.alerts.hangs.contact import Contact
 from rlmonitor.alerts.hangs.history import History
 from rlmonitor.alerts.hangs.judge import END, HangJudge, Verdict, close_with_the_run
-from rlmonitor.alerts.hardware import HardwareJudge
 from rlmonitor.alerts.ledger import Ledger
 from rlmonitor.alerts.training import TrainingJudge
 from rlmonitor.schema.errors import BadInput

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from rlmonitor.alerts.device_history import DeviceHistory
+from rlmonitor.alerts.devices.history import DeviceHistory
 from rlmonitor.alerts.ledger import Ledger
 from rlmonitor.schema.alerts import Alert, Severity
 from rlmonitor.schema.hardware import Reading

@@ -1,0 +1,1 @@
+"""Failing, throttled and idle devices: detectors that read hardware readings."""
