@@ -91,7 +91,7 @@ def pipeline(rollouts, tokens, tokenizer):
     report(f"{size}: training thread, from dicts of lists", given, "ms", at_most=50)
     captured = [capture(step) for step in range(7)]
     report(f"{size}: background thread", milliseconds(lambda step: processor.process(captured[step])), "ms")
-    stored = max(len(msgspec.msgpack.encode(processor.process(batch).parts)) for batch in captured)
+    stored = max(len(msgspec.msgpack.encode(processor.process(batch))) for batch in captured)
     report(f"{size}: stored", stored / 1e6, "MB", at_most=2)
     tracemalloc.start()
     processor.process(capture(0))

@@ -35,7 +35,7 @@ def parcels():
     """One of each kind of record."""
     rows = [(step, {"reward": (0.8 if step <= 60 else 0) + step % 3 / 100}) for step in range(1, 81)]
     processor = RolloutProcessor(rollout_pipeline(Settings().rollouts))
-    rollouts = processor.process(processor.capture(RolloutBatch.from_rollouts(ROLLOUTS, step=5))).parts
+    rollouts = processor.process(processor.capture(RolloutBatch.from_rollouts(ROLLOUTS, step=5)))
     device = DeviceReading("0", "nvidia", {"utilization_ratio": 0.5})
     contents = [
         {"start": Start(config={"rate": 0.5}, total_steps=100)},

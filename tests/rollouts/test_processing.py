@@ -20,7 +20,7 @@ def process(batch, **settings):
 
 
 def kept(processed):
-    return [unpack_rollout(stored) for part in processed.parts for stored in part.rollouts]
+    return [unpack_rollout(stored) for part in processed for stored in part.rollouts]
 
 
 def long_batch(groups, size, tokens, tokenizer=None, asked=None):
@@ -82,14 +82,16 @@ def test_statistics_cover_every_rollout():
         "sampler_gap": 0.1,
         "repetition": 1 / 5,
     }
-    assert processed.scalars == pytest.approx({f"rollouts/{key}": value for key, value in expected.items()})
-    assert [(part.total, part.action_tokens, part.rollouts) for part in processed.parts] == [(8, 64, [])]
+    assert processed[0].figures.scalars == pytest.approx({f"rollouts/{key}": value for key, value in expected.items()})
+    assert [(part.total, part.action_tokens, part.rollouts) for part in processed] == [(8, 64, [])]
 
 
 def test_a_figure_without_input_is_left_out():
     batch = RolloutBatch.from_rollouts([{"response": "a", "reward": 1}, {"response": "b"}], step=1, validation=True)
-    assert set(process(batch).scalars) == {f"val-rollouts/reward/{n}" for n in ("mean", "p10", "p50", "p90", "missing")}
-    assert process(RolloutBatch.from_rollouts([], step=1)).scalars == {}
+    assert set(process(batch)[0].figures.scalars) == {
+        f"val-rollouts/reward/{n}" for n in ("mean", "p10", "p50", "p90", "missing")
+    }
+    assert process(RolloutBatch.from_rollouts([], step=1))[0].figures.scalars == {}
 
 
 def test_keeps_whole_groups_and_says_why():
@@ -114,7 +116,7 @@ def test_fetches_few_rows_and_fits_two_megabytes(byte_tokenizer):
     asked = []
     processed = process(long_batch(256, 16, 4096, byte_tokenizer, asked))
     assert len(asked[0][0]) == 256 and len(asked[1][0]) <= 80 and len(asked) == 2
-    assert 1_000_000 < len(msgspec.msgpack.encode(processed.parts)) <= 2_000_000
+    assert 1_000_000 < len(msgspec.msgpack.encode(processed)) <= 2_000_000
     sample = kept(processed)
     assert len(sample) % 16 == 0 and len(sample) > 16
     assert all(len(rollout.tokens) == 4096 and not rollout.cut for rollout in sample[:16])
@@ -123,7 +125,7 @@ def test_fetches_few_rows_and_fits_two_megabytes(byte_tokenizer):
 
 def test_a_group_that_is_too_large_is_shortened_not_lost():
     processed = process(long_batch(2, 16, 32_000))
-    assert len(msgspec.msgpack.encode(processed.parts)) <= 2_000_000
+    assert len(msgspec.msgpack.encode(processed)) <= 2_000_000
     first = kept(processed)[:16]
     assert len({rollout.group for rollout in first}) == 1
     assert all(rollout.cut and 1000 < rollout.token_count < rollout.length == 32_000 for rollout in first)
@@ -131,7 +133,7 @@ def test_a_group_that_is_too_large_is_shortened_not_lost():
 
 def test_keeping_all_comes_in_parts():
     processed = process(long_batch(40, 4, 4096), keep="all")
-    assert [part.part for part in processed.parts] == list(range(len(processed.parts))) != [0]
+    assert [part.part for part in processed] == list(range(len(processed))) != [0]
     assert sorted(rollout.index for rollout in kept(processed) if not rollout.cut) == list(range(160))
 
 

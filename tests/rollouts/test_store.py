@@ -48,7 +48,7 @@ class Store:
         return body
 
     def log(self, rollouts, step, attempt=1, validation=False, **options):
-        return self.send(attempt, rollouts=process(rollouts, step, validation, **options).parts)
+        return self.send(attempt, rollouts=process(rollouts, step, validation, **options))
 
     def get(self, path="rollouts", status=200, **query):
         response = self.http.get(f"/api/v1/{path}", params={"run": "p/r", **query})
@@ -218,13 +218,13 @@ ROLLOUTS = st.fixed_dictionaries(
 @settings(max_examples=30)
 @given(st.lists(st.lists(ROLLOUTS, min_size=1, max_size=6), min_size=2, max_size=4))
 def test_several_batches_give_the_figures_of_one(batches):
-    merged = merge_figures([process(batch, 1).parts[0].figures for batch in batches], validation=False)
-    assert merged == pytest.approx(process([row for batch in batches for row in batch], 1).scalars, abs=1e-9)
+    merged = merge_figures([process(batch, 1)[0].figures for batch in batches], validation=False)
+    assert merged == pytest.approx(process([row for batch in batches for row in batch], 1)[0].figures.scalars, abs=1e-9)
 
 
 def test_groups_numbered_alike_in_two_batches_stay_apart():
     batches = [[{"prompt": f"{reward}", "response": "r", "reward": reward, "group": 0}] * 2 for reward in (0, 1)]
-    merged = merge_figures([process(batch, 1).parts[0].figures for batch in batches], validation=False)
+    merged = merge_figures([process(batch, 1)[0].figures for batch in batches], validation=False)
     assert (merged["rollouts/groups/zero_variance"], merged["rollouts/groups/all_wrong"]) == (1, 0.5)
 
 

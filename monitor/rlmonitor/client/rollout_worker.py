@@ -102,7 +102,7 @@ class RolloutWorker:
             if not waiting.is_captured:
                 with self._capturing:
                     batch = processor.capture(batch)
-            parts = processor.process(batch).parts
+            parts = processor.process(batch)
             assert parts[0].figures
             parts[0].figures.time_ns = waiting.time_ns
             size = sum(_BATCH_BYTES + _ROLLOUT_BYTES * len(part.rollouts) + len(encode(part)) for part in parts)

@@ -1,7 +1,5 @@
 """The rollout pipeline, split between the training thread and a background thread."""
 
-from typing import NamedTuple
-
 from rlmonitor.pipeline import Pipeline, import_plugins
 from rlmonitor.pipeline.registry import Step, build_step
 from rlmonitor.rollouts.batch import RolloutBatch
@@ -10,11 +8,6 @@ from rlmonitor.rollouts.steps import Decode, Redact, Sample, Statistics, Truncat
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.rollouts import RolloutStep
 from rlmonitor.settings.rollouts import RolloutSettings
-
-
-class Processed(NamedTuple):
-    scalars: dict[str, float]
-    parts: list[RolloutStep]
 
 
 def rollout_pipeline(settings: RolloutSettings | None = None) -> Pipeline[RolloutBatch]:
@@ -62,7 +55,6 @@ class RolloutProcessor:
         """For the training thread. The result shares nothing with the trainer's batch, which can then be freed."""
         return self._near(batch)
 
-    def process(self, captured: RolloutBatch) -> Processed:
+    def process(self, captured: RolloutBatch) -> list[RolloutStep]:
         """For any other thread."""
-        batch = self._far(captured)
-        return Processed(batch.scalars, pack_step(batch))
+        return pack_step(self._far(captured))

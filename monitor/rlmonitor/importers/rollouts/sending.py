@@ -73,7 +73,7 @@ class RolloutSender:
         if (batch.step, batch.validation) in self._live:
             self.skipped.add(batch.step)
             return
-        parts = self._processor.process(self._processor.capture(batch)).parts if batch.total else []
+        parts = self._processor.process(self._processor.capture(batch)) if batch.total else []
         contents: list[dict[str, Any]] = [
             *({"steps": steps} for steps in in_batches([Row(batch.step, 0, imported.scalars)])),
             *({"rollouts": [replace(part, origin=f"{origin}-{self._origins[origin]}")]} for part in parts),
