@@ -53,6 +53,7 @@ class TrainingJudge:
             row.update(readings)
             if changes := self._health.observe(step, row, time_ns):
                 self._enter(changes, notify)
+        self._health.alerts.clear()  # the ledger has them
 
     def _enter(self, changes: Sequence[Alert], notify: bool) -> None:
         escalated = {(alert.name, alert.subject) for alert in changes if alert.firing}

@@ -81,10 +81,14 @@ class Judging:
             write_note(self._writer.database, self._history_note, durations)
             self._saved_history = durations
         is_news = upload.live or (attempt.watched and time.time_ns() - attempt.heard_ns < _NEWS_NS)
-        notify = is_news and self.settings.notify and attempt is self._writer.attempts.all[-1]
+        is_newest = attempt is self._writer.attempts.all[-1]
+        notify = is_news and self.settings.notify and is_newest
         self._judge_hardware([batch for _, batch in batches], before, notify)
         self._judge_steps([batch for _, batch in batches], before.step, notify)
         self._follow_state(before, notify, any(self._shows_life(upload, batch) for _, batch in batches))
+        if not is_newest or attempt.state != "running":  # no tick will come to use these up
+            self.hangs.history.child_ends_ns.clear()
+            self.hangs.reports.clear()
 
     def tick(self, now: float) -> Verdict:
         self.hangs.contact.closed = self._watchers.closed(self._run)

@@ -149,8 +149,9 @@ class OpenRun:
             if attempt.state == "running":
                 attempt.state, attempt.lost_because = "lost", "a later attempt started"
                 self.writer.save(attempt)
-            if attempt.attempt in self._judging and attempt.heard_ns < newest.started_ns:
-                del self._judging[attempt.attempt]
+            if attempt.heard_ns < newest.started_ns:
+                self._judging.pop(attempt.attempt, None)
+                self.writer.release(attempt)
         for alert in self.ledger.firing():
             if alert.attempt != newest.attempt:
                 self.ledger.resolve(alert, None, "new attempt")

@@ -63,5 +63,7 @@ class Watchers:
         if not others:
             del self._queues[run]
         self._closed = {
-            name: jobs for name, jobs in self._closed.items() if jobs and max(jobs.values()) > now - _REMEMBER_SECONDS
+            name: recent
+            for name, jobs in self._closed.items()
+            if (recent := {each: closed for each, closed in jobs.items() if closed > now - _REMEMBER_SECONDS})
         }

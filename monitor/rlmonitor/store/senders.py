@@ -57,20 +57,22 @@ class Senders:
 
     def __init__(self, database: Connection) -> None:
         self._database = database
-        self._loaded = {(each.attempt, each.process.id): each for each in read_senders(database, "present")}
+        self._loaded: dict[int, dict[str, SenderRecord]] = {}  # by attempt and process
+        for sender in read_senders(database, "present"):
+            self._loaded.setdefault(sender.attempt, {})[sender.process.id] = sender
 
     def present(self, attempt: int) -> list[SenderRecord]:
-        return [sender for sender in list(self._loaded.values()) if sender.attempt == attempt and sender.present]
+        return [sender for sender in list(self._loaded.get(attempt, {}).values()) if sender.present]
 
     def of(self, attempt: int, job: str, process: Process) -> SenderRecord:
-        key = attempt, process.id
-        if key not in self._loaded:
+        key, loaded = (attempt, process.id), self._loaded.setdefault(attempt, {})
+        if process.id not in loaded:
             sender = next(read_senders(self._database, "attempt = ? AND name = ?", *key), None)
             if sender is None:
                 number = self._database.execute("INSERT INTO senders VALUES (NULL, ?, ?, 0, 0, x'')", key).lastrowid
                 sender = SenderRecord(number=number or 0, attempt=attempt, job=job, process=process)
-            self._loaded[key] = sender
-        return self._loaded[key]
+            loaded[process.id] = sender
+        return loaded[process.id]
 
     def save(self, sender: SenderRecord) -> None:
         self._database.execute(
@@ -78,4 +80,8 @@ class Senders:
             (sender.present, bool(sender.open_phases), msgspec.msgpack.encode(sender), sender.number),
         )
         if not sender.present:
-            self._loaded.pop((sender.attempt, sender.process.id), None)
+            self._loaded.get(sender.attempt, {}).pop(sender.process.id, None)
+
+    def release(self, attempt: int) -> None:
+        """For one that is no longer watched over. Its killed processes never said that they were leaving."""
+        self._loaded.pop(attempt, None)

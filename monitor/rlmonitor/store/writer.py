@@ -95,6 +95,11 @@ class RunWriter:
         self.attempts.save(attempt)
         return derived
 
+    def release(self, attempt: Attempt) -> None:
+        """Frees the memory of an attempt that is saved. More of it can still be written."""
+        self._parts.pop(attempt.attempt, None)
+        self.senders.release(attempt.attempt)
+
     def parts_of(self, attempt: Attempt) -> AttemptWriter:
         if attempt.attempt not in self._parts:
             self._parts[attempt.attempt] = AttemptWriter(

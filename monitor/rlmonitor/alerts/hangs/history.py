@@ -11,6 +11,8 @@ _RECENT_ROUNDS = 256
 _RECENT_NS = 6 * 3600 * 10**9
 _WARM_UP_ROUNDS = 5
 _TRACKS = 200_000
+_DISUSED_NS = 3600 * 10**9
+_SWEEP_NS = 60 * 10**9
 TRACK_LENGTH = 20
 STEP_GAP = ""  # stands among the phase names for the time between two steps
 
@@ -55,12 +57,18 @@ class Slowest:
 class Track:
     """One phase on one lane."""
 
-    __slots__ = ("durations_ns", "slowest", "starts_ns")
+    __slots__ = ("durations_ns", "round", "slowest", "starts_ns")
 
     def __init__(self, slowest: Slowest) -> None:
         self.slowest = slowest
+        self.round = slowest.round  # in which the lane last ran it
         self.starts_ns: deque[int] = deque(maxlen=TRACK_LENGTH)
         self.durations_ns: deque[int] = deque(maxlen=TRACK_LENGTH)
+
+    def is_disused(self, now_ns: int) -> bool:
+        """Other lanes have long gone on without this one, as they do after a short-lived worker."""
+        left_behind = self.slowest.round - self.round > _RECENT_ROUNDS
+        return not self.starts_ns or (left_behind and now_ns - self.starts_ns[-1] > _DISUSED_NS)
 
 
 class History:
@@ -71,6 +79,7 @@ class History:
         self.last_end_ns = self.others_end_ns = 0  # of any phase, and of any that is not the driver's
         self._slowest: dict[str, Slowest] = {}
         self._last_step: tuple[int, int] | None = None
+        self._swept_ns = 0
         for name, seconds in remembered.items():
             slowest = self._slowest[name] = Slowest()
             slowest.round = 2 + _WARM_UP_ROUNDS
@@ -94,10 +103,14 @@ class History:
                 track.starts_ns.append(start_ns)
                 track.durations_ns.append(end_ns - start_ns)
                 track.slowest.add(start_ns, end_ns)
+                track.round = track.slowest.round
         if phases:
             self.last_end_ns = max(self.last_end_ns, phases[-1].end_ns or 0)
             others = (phase.end_ns or 0 for phase in reversed(phases) if phase.lane != DRIVER)
             self.others_end_ns = max(self.others_end_ns, next(others, 0))
+        if self.last_end_ns - self._swept_ns > _SWEEP_NS:
+            self._swept_ns = self.last_end_ns
+            self.tracks = {key: track for key, track in tracks.items() if not track.is_disused(self.last_end_ns)}
 
     def add_steps(self, steps: Sequence[int], times_ns: Sequence[int]) -> None:
         gaps = self._slowest.setdefault(STEP_GAP, Slowest())
