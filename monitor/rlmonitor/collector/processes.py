@@ -70,13 +70,14 @@ def describe_frame(function: str, file: str, line: int | None) -> str:
 
 def inspect(processes: Sequence[Process], stacks: bool) -> list[ProcessReport]:
     """Reports on those of `processes` that can be seen from here."""
-    visible = [process for process in processes if process.pid_space == pid_space()]
-    living = [process for process in visible if is_alive(process.pid, process.born)]
-    reports = [
-        ProcessReport(process=each.id, dead=True, in_phase=was_in_phase(each.id), note="its pid is gone")
-        for each in visible
-        if each not in living
-    ]
+    living, reports = [], []
+    for each in processes:
+        if runs_here(each):
+            living.append(each)
+        elif each.pid_space == pid_space():
+            reports.append(
+                ProcessReport(process=each.id, dead=True, in_phase=was_in_phase(each.id), note="its pid is gone")
+            )
     if stacks and living:
         deadline = time.monotonic() + _SPY_SECONDS
         with ThreadPoolExecutor(_SPIES_AT_ONCE) as pool:
