@@ -9,6 +9,7 @@ import json
 import logging
 import struct
 import time
+from base64 import b64encode
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 import httpx
 import msgspec
+from google.protobuf import json_format
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from rlmonitor.rollouts.batch import RolloutBatch
@@ -39,7 +41,7 @@ from rlmonitor.schema.records import (
 from rlmonitor.schema.rollouts import Rollout
 from rlmonitor.server.app import create_app
 from rlmonitor.server.monitor import Monitor
-from rlmonitor.server.otlp.encoding import JSON, PROTOBUF, decode_request
+from rlmonitor.server.otlp.encoding import JSON, PROTOBUF
 from rlmonitor.settings.home import Home
 from rlmonitor.settings.model import Settings
 
@@ -122,7 +124,11 @@ def spans():
 
 
 def packed_spans():
-    packed = ExportTraceServiceRequest.SerializeToString(decode_request(spans(), JSON, gzipped=False))
+    """Protobuf reads ids as base64."""
+    text = spans().replace(b"ab" * 16, b64encode(b"t" * 16))
+    for number in (b"01", b"02"):
+        text = text.replace(b'"%s"' % (number * 8), b'"%s"' % b64encode(number * 4))
+    packed = json_format.Parse(text, ExportTraceServiceRequest()).SerializeToString()
     return [packed, gzip.compress(packed)]
 
 

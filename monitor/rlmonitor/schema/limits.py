@@ -12,6 +12,18 @@ NESTING = 100  # levels of a configuration, or of a rollout's `info` and `messag
 STEP_MAGNITUDE = 2**53  # exact in JSON and in Prometheus
 ATTRIBUTES = 32  # of one phase, and labels of one metric
 
+# For each request.
+DECODED_BYTES = 192 * MIB  # as `weighing` reckons them
+JSON_VALUES = 3_000_000
+INFLATED_TOKEN_BYTES = 2 * GIB
+UPLOAD_BATCHES = 65_536
+UPLOAD_STEPS = 500_000
+UPLOAD_RECORDS = 250_000  # rollouts, metrics, readings and blocks of steps
+UPLOAD_ROLLOUT_PARTS = 32_768
+UPLOAD_TARGETS = 8_192
+SPANS = 100_000
+WEBHOOK_ALERTS = 4_096
+
 # For each run.
 KEYS = 20_000
 LANES = 16_384

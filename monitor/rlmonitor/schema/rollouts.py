@@ -1,5 +1,8 @@
 """One rollout as users give it, and as it travels and is stored. `rollouts.packing` converts between the two."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -7,6 +10,7 @@ from isal import isal_zlib
 from msgspec import Meta, Struct
 
 from rlmonitor.schema import limits
+from rlmonitor.schema.errors import TooLarge
 
 MAX_TOKENS = 1 << 20  # of one rollout
 
@@ -30,6 +34,21 @@ PerToken = Any  # a list, a numpy array or a tensor, with one entry for each tok
 _Label = Annotated[str, Meta(max_length=limits.NAME_CHARS)]
 _Whole = Annotated[int, Meta(ge=-limits.STEP_MAGNITUDE, le=limits.STEP_MAGNITUDE)]
 _Size = Annotated[int, Meta(ge=0, le=limits.STEP_MAGNITUDE)]
+_decode_strings: Callable[[bytes], list[str]] = msgspec.msgpack.Decoder(
+    Annotated[list[str], Meta(max_length=MAX_TOKENS)]
+).decode
+_STRING_BYTES = 48  # a token's text costs about as much time to read as this many bytes do to inflate
+_inflation_left = ContextVar("inflation_left", default=float("inf"))
+
+
+@contextmanager
+def limited_inflation() -> Iterator[None]:
+    """Decoding a rollout inflates its tokens to check them. Inside, all of them share one limit."""
+    outer = _inflation_left.set(limits.INFLATED_TOKEN_BYTES)
+    try:
+        yield
+    finally:
+        _inflation_left.reset(outer)
 
 
 class _Outcome(Struct, kw_only=True, omit_defaults=True):
@@ -102,13 +121,16 @@ class PackedTokens(Struct, array_like=True):
             raise ValueError(f"`{name}` is not deflated data") from error
         if not inflater.eof:
             raise ValueError(f"`{name}` is incomplete, or longer than its {self.count} tokens")
+        _inflation_left.set(_inflation_left.get() - len(data) - _STRING_BYTES * self.count * (name == "tokens"))
+        if _inflation_left.get() < 0:
+            raise TooLarge(f"the tokens unpack to more than the limit of {limits.INFLATED_TOKEN_BYTES >> 30} GiB")
         return data
 
     def strings(self) -> list[str]:
         try:
-            return msgspec.msgpack.decode(self.inflate("tokens"), type=list[str])
+            return _decode_strings(self.inflate("tokens"))
         except msgspec.DecodeError as error:
-            raise ValueError("`tokens` is not a list of strings") from error
+            raise ValueError("`tokens` is not a list of strings, one for each token") from error
 
 
 class StoredRollout(_Outcome, kw_only=True):

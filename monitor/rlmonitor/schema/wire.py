@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
 from rlmonitor.schema import limits
-from rlmonitor.schema.errors import BadInput, Conflict
+from rlmonitor.schema.errors import BadInput, Conflict, TooLarge
 from rlmonitor.schema.records import Batch, Job, Process
+from rlmonitor.schema.rollouts import limited_inflation
+from rlmonitor.schema.weighing import weigh_upload
 
 WIRE_VERSION = 1
 INGEST_PATH = "/api/v1/ingest"
@@ -41,7 +43,7 @@ class Upload(Struct, kw_only=True):
     job: Job
     live: bool = True  # false for an old spool or log, which pages nobody
     backlog: bool = False  # newer batches are waiting, so these don't show the job's present state
-    batches: list[Raw]
+    batches: Annotated[list[Raw], Meta(max_length=limits.UPLOAD_BATCHES)]
 
 
 class Stored(Struct, kw_only=True):
@@ -99,14 +101,34 @@ def decode_upload(body: bytes) -> tuple[Upload, list[Batch]]:
         upload = msgspec.msgpack.decode(body, type=Upload)
     except _UNREADABLE as error:
         raise BadInput(f"the upload is malformed: {error}") from error
+    weigh_upload(body)
     batches = []
-    for position, raw in enumerate(upload.batches):
-        try:
-            batches.append(_decode_batch(raw))
-            _check_free_form(batches[-1])
-        except _UNREADABLE as error:
-            raise BadInput(f"batch {position} of the upload is malformed: {error}") from error
+    with limited_inflation():
+        for position, raw in enumerate(upload.batches):
+            try:
+                batches.append(_decode_batch(raw))
+                _check_free_form(batches[-1])
+            except _UNREADABLE as error:
+                if isinstance(error.__cause__, TooLarge):
+                    raise error.__cause__ from None
+                raise BadInput(f"batch {position} of the upload is malformed: {error}") from error
+    _count_records(batches)
     return upload, batches
+
+
+def _count_records(batches: Sequence[Batch]) -> None:
+    """These take far longer to store and to judge than to decode."""
+    blocks = [block for batch in batches for block in batch.steps]
+    parts = [part for batch in batches for part in batch.rollouts]
+    others = sum(len(part.rollouts) for part in parts) + sum(len(each.metrics) + len(each.readings) for each in batches)
+    for count, limit, what in (
+        (sum(len(block.steps) for block in blocks), limits.UPLOAD_STEPS, "steps"),
+        (len(blocks) + others, limits.UPLOAD_RECORDS, "rollouts, metrics, readings and blocks of steps"),
+        (len(parts), limits.UPLOAD_ROLLOUT_PARTS, "batches of rollouts"),
+        (sum(len(batch.targets) for batch in batches), limits.UPLOAD_TARGETS, "scrape targets"),
+    ):
+        if count > limit:
+            raise TooLarge(f"the upload has {count:,} {what}, and the limit is {limit:,}")
 
 
 def _check_free_form(batch: Batch) -> None:

@@ -7,7 +7,9 @@ import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from typing import Any
 
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
@@ -18,12 +20,14 @@ from rlmonitor.server import routes
 from rlmonitor.server.adoption import Adoption
 from rlmonitor.server.announce import show_in_terminal, tell_trainer
 from rlmonitor.server.auth import Gate, TokenCheck
+from rlmonitor.server.bodies import SCHEMAS
 from rlmonitor.server.monitor import Monitor
 from rlmonitor.server.replies import Json
 
 log = logging.getLogger("rlmonitor")
 _TICK_SECONDS = 0.5
 _ADOPTION_SECONDS = 1
+_READERS = 8  # replies that are built at once. Requests with a body have threads of their own
 # A collector sets a batch aside after 400, 413 or 422, and sends it again after anything else.
 _STATUSES = {
     errors.TooLarge: 413,
@@ -34,9 +38,17 @@ _STATUSES = {
 }
 
 
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["schemas"] |= SCHEMAS
+        return document
+
+
 def create_app(monitor: Monitor, token: str) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        current_default_thread_limiter().total_tokens = _READERS
         stopping = threading.Event()
         monitor.desk.notifier.start()
         monitor.desk.announce_general()
@@ -58,7 +70,7 @@ def create_app(monitor: Monitor, token: str) -> FastAPI:
         monitor.desk.notifier.stop()
 
     # FastAPI's own documentation pages load scripts from a CDN.
-    app = FastAPI(
+    app = _App(
         title="rlmonitor",
         version=version("rlmonitor"),
         lifespan=lifespan,

@@ -13,6 +13,7 @@ from sqlite3 import Connection
 import msgspec
 
 from rlmonitor.schema.errors import BadInput, Conflict, MonitorError, NotFound, StoreError
+from rlmonitor.schema.limits import NAME_CHARS
 from rlmonitor.schema.records import Batch
 from rlmonitor.schema.runs import RunSummary
 from rlmonitor.schema.wire import Stored, Upload, decode_upload
@@ -168,6 +169,7 @@ class Monitor:
     def _find(self, name: str) -> Run:
         run = self._runs.get(name)
         if run is None or not (run.summary.attempts or run.summary.unreadable):
+            name = name[:NAME_CHARS]
             near = difflib.get_close_matches(name, list(self._runs), n=1)
             raise NotFound(
                 f"there is no run {name!r}" + (f". Did you mean {near[0]!r}?" if near and near[0] != name else "")

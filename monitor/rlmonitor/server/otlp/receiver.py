@@ -3,17 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
-    ExportTraceServiceRequest,
-    ExportTraceServiceResponse,
-)
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from rlmonitor.schema import limits
-from rlmonitor.schema.errors import BadInput, NotFound
+from rlmonitor.schema.errors import BadInput, NotFound, TooLarge
 from rlmonitor.schema.records import Phase, Process
 from rlmonitor.server.monitor import Monitor
 from rlmonitor.server.otlp import RECEIVER, RUN_ATTRIBUTE
-from rlmonitor.server.otlp.spans import plain_attributes, to_phase
+from rlmonitor.server.otlp.encoding import Traces
+from rlmonitor.server.otlp.spans import place_of, to_phase
 from rlmonitor.store.senders import read_senders
 from rlmonitor.store.timeline import TimelineReader, Window
 from rlmonitor.store.writer import RunWriter
@@ -23,20 +21,15 @@ _OVERFLOW = "other spans"
 _REASONS_SHOWN = 3
 
 
-def receive(monitor: Monitor, request: ExportTraceServiceRequest, default_run: str) -> ExportTraceServiceResponse:
+def receive(monitor: Monitor, request: Traces, default_run: str) -> ExportTraceServiceResponse:
     """Raises if no run was found for any span, since most senders show only a failure to their users."""
-    by_run: dict[str, dict[int, Phase]] = defaultdict(dict)
-    rejected: Counter[str] = Counter()
-    for source in request.resource_spans:
-        resource = plain_attributes(source.resource.attributes)
-        for span in (span for scope in source.scope_spans for span in scope.spans):
-            try:
-                run, phase = to_phase(span, resource)
-                by_run[run or default_run][phase.id] = phase
-            except BadInput as error:
-                rejected[str(error)] += 1
-    homeless = 0
+    by_run, rejected = _phases_by_run(request, default_run)
+    homeless, known = 0, {summary.run for summary in monitor.summaries()}
     for run, phases in by_run.items():
+        if run and run not in known and homeless >= _REASONS_SHOWN:  # looking for the nearest name is slow
+            homeless += 1
+            rejected["there are more runs that do not exist"] += len(phases)
+            continue
         try:
             with monitor.write(run or _only_running(monitor)) as opened, opened.change():
                 _store(opened.writer, list(phases.values()))
@@ -50,6 +43,25 @@ def receive(monitor: Monitor, request: ExportTraceServiceRequest, default_run: s
     if rejected:
         reply.partial_success.rejected_spans, reply.partial_success.error_message = rejected.total(), reasons
     return reply
+
+
+def _phases_by_run(request: Traces, default_run: str) -> tuple[dict[str, dict[int, Phase]], Counter[str]]:
+    """With how many spans were rejected, by reason."""
+    by_run: dict[str, dict[int, Phase]] = defaultdict(dict)
+    rejected: Counter[str] = Counter()
+    room = limits.SPANS
+    for source in request.resource_spans or ():
+        groups = [scope.spans for scope in source.scope_spans or () if scope.spans]
+        if (room := room - sum(map(len, groups))) < 0:
+            raise TooLarge(f"the request is over the limit of {limits.SPANS:,} spans")
+        place = place_of(source.resource if groups else None)
+        for span in (span for group in groups for span in group):
+            try:
+                run, phase = to_phase(span, place)
+                by_run[run or default_run][phase.id] = phase
+            except BadInput as error:
+                rejected[str(error)] += 1
+    return by_run, rejected
 
 
 def _only_running(monitor: Monitor) -> str:

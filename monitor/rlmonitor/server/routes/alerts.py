@@ -1,19 +1,22 @@
 """Alerts, their silences, and Alertmanager's webhook."""
 
 import time
+from collections import defaultdict
+from functools import partial
 from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Request
-from starlette.concurrency import run_in_threadpool
 
 from rlmonitor.alerts import outside
 from rlmonitor.alerts.silences import Silence
 from rlmonitor.schema.alerts import FORWARDED_ALERT
-from rlmonitor.schema.errors import NotFound
+from rlmonitor.schema.errors import NotFound, TooLarge
+from rlmonitor.schema.limits import WEBHOOK_ALERTS
 from rlmonitor.schema.records import Name
+from rlmonitor.server.bodies import json_body, take_json
 from rlmonitor.server.monitor import Monitor
-from rlmonitor.server.replies import Json, TheMonitor, read_json
+from rlmonitor.server.replies import Json, TheMonitor
 from rlmonitor.store.alerts import read_alerts
 
 router = APIRouter(prefix="/api/v1", tags=["alerts"])
@@ -43,15 +46,10 @@ def silences(monitor: TheMonitor, run: str | None = None) -> Json:
     return Json(monitor.desk.silences.of(run))
 
 
-@router.post("/silences")
+@router.post("/silences", openapi_extra=json_body(SilenceRequest))
 async def silence(request: Request, monitor: TheMonitor) -> Json:
     """Takes `{"run", "alert", "seconds"}`, where `alert` is a name and no `seconds` means for good."""
-    wanted = await read_json(request, SilenceRequest)
-    if wanted.run:
-        monitor.summary(wanted.run)
-    made = Silence(wanted.run, wanted.alert, time.time_ns() + int(wanted.seconds * 1e9) if wanted.seconds else None)
-    await run_in_threadpool(monitor.desk.silences.add, made)
-    return Json(made)
+    return Json(await take_json(request, SilenceRequest, partial(_silence, monitor)))
 
 
 @router.delete("/silences")
@@ -61,20 +59,35 @@ def lift(run: str, alert: str, monitor: TheMonitor) -> Json:
     return Json({"lifted": alert})
 
 
-@router.post("/alertmanager")
+@router.post("/alertmanager", openapi_extra=json_body(outside.Webhook))
 async def alertmanager(request: Request, monitor: TheMonitor) -> Json:
     """Alertmanager's webhook. An alert with the label `run` joins that run's alerts."""
-    arrived = [each for each in (await read_json(request, outside.Webhook)).alerts if each.name != FORWARDED_ALERT]
-    for each in arrived:
-        await run_in_threadpool(_enter, monitor, each)
-    return Json({"taken": len(arrived)})
+    return Json({"taken": await take_json(request, outside.Webhook, partial(_enter, monitor))})
 
 
-def _enter(monitor: Monitor, arrived: outside.OutsideAlert) -> None:
-    try:
-        with monitor.write(arrived.labels.get("run", "")) as run, run.change():
-            attempt = run.writer.attempts.all[-1]
-            notify = run.judging_of(attempt).settings.notify and attempt.watched
-            outside.enter(arrived, run.ledger, attempt.attempt, attempt.step, notify=notify)
-    except NotFound:
-        monitor.desk.enter_general(arrived)
+def _silence(monitor: Monitor, wanted: SilenceRequest) -> Silence:
+    if wanted.run:
+        monitor.summary(wanted.run)
+    made = Silence(wanted.run, wanted.alert, time.time_ns() + int(wanted.seconds * 1e9) if wanted.seconds else None)
+    monitor.desk.silences.add(made)
+    return made
+
+
+def _enter(monitor: Monitor, webhook: outside.Webhook) -> int:
+    if len(webhook.alerts) > WEBHOOK_ALERTS:
+        raise TooLarge(f"the request has {len(webhook.alerts):,} alerts, and the limit is {WEBHOOK_ALERTS:,}")
+    by_run, known = defaultdict(list), {summary.run for summary in monitor.summaries()}
+    for each in webhook.alerts:
+        if each.name != FORWARDED_ALERT:
+            by_run[each.labels["run"] if each.labels.get("run") in known else ""].append(each)
+    for name, arrived in by_run.items():
+        try:
+            with monitor.write(name) as run, run.change():
+                attempt = run.writer.attempts.all[-1]
+                notify = run.judging_of(attempt).settings.notify and attempt.watched
+                for each in arrived:
+                    outside.enter(each, run.ledger, attempt.attempt, attempt.step, notify=notify)
+        except NotFound:
+            for each in arrived:
+                monitor.desk.enter_general(each)
+    return sum(map(len, by_run.values()))

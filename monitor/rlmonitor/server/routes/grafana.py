@@ -8,22 +8,31 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request
 from starlette.datastructures import QueryParams
 
-from rlmonitor.schema.errors import BadInput
+from rlmonitor.schema.errors import BadInput, TooLarge
+from rlmonitor.server.bodies import take_body
 from rlmonitor.server.datasource import catalogue
 from rlmonitor.server.datasource.selectors import Selector, parse_selector
-from rlmonitor.server.replies import Json, TheMonitor, read_body
+from rlmonitor.server.replies import Json, TheMonitor
 from rlmonitor.store.timeline import END_OF_TIME, Window
 
 router = APIRouter(prefix="/grafana/api/v1", include_in_schema=False)
 _METHODS = ["GET", "POST"]
 _REQUEST_BYTES = 1 << 20
+_MOST_PARAMETERS = 256
 _MOST_SELECTORS = 16
 _HEALTH_CHECK = "1+1"
 
 
 async def _parameters(request: Request) -> QueryParams:
     """Grafana's server sends a form, and its pages a query string."""
-    return QueryParams(b"&".join([request.scope["query_string"], await read_body(request, _REQUEST_BYTES)]))
+    query_string = request.scope["query_string"]
+    return await take_body(request, lambda form: _parse(query_string + b"&" + form), _REQUEST_BYTES)
+
+
+def _parse(text: bytes) -> QueryParams:
+    if text.count(b"&") > _MOST_PARAMETERS:
+        raise TooLarge(f"a request takes at most {_MOST_PARAMETERS} parameters")
+    return QueryParams(text)
 
 
 Parameters = Annotated[QueryParams, Depends(_parameters)]

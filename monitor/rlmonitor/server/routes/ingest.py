@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
-from starlette.concurrency import run_in_threadpool
 
 from rlmonitor.schema import limits, wire
-from rlmonitor.server.replies import Json, TheMonitor, read_body
+from rlmonitor.server.bodies import take_body
+from rlmonitor.server.replies import Json, TheMonitor
 
 router = APIRouter(tags=["ingest"])
 Name = Annotated[str, Query(max_length=limits.NAME_CHARS)]
@@ -16,7 +16,7 @@ Name = Annotated[str, Query(max_length=limits.NAME_CHARS)]
 @router.post(wire.INGEST_PATH)
 async def ingest(request: Request, monitor: TheMonitor) -> Json:
     """Stores a MessagePack upload: all of its batches, or none."""
-    return Json(await run_in_threadpool(monitor.ingest, await read_body(request)))
+    return Json(await take_body(request, monitor.ingest))
 
 
 @router.get(wire.WATCH_PATH)

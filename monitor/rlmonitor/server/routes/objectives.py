@@ -3,11 +3,11 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
-from starlette.concurrency import run_in_threadpool
 
 from rlmonitor.objectives.algorithms import load_algorithms
 from rlmonitor.objectives.lab import EXAMPLE, LabTable, compare
-from rlmonitor.server.replies import Json, RolloutId, RunParameter, TheMonitor, read_json
+from rlmonitor.server.bodies import json_body, take_json
+from rlmonitor.server.replies import Json, RolloutId, RunParameter, TheMonitor
 from rlmonitor.views.objectives import LabStart, StoredGroup, read_group
 
 router = APIRouter(prefix="/api/v1", tags=["objectives"])
@@ -48,7 +48,7 @@ def lab_group(group: TheGroup) -> Json:
     return Json(group.lab())
 
 
-@router.post("/lab")
+@router.post("/lab", openapi_extra=json_body(LabTable))
 async def lab(request: Request) -> Json:
     """What GRPO and GDPO make of a table. Nothing is stored."""
-    return Json(await run_in_threadpool(compare, await read_json(request, LabTable)))
+    return Json(await take_json(request, LabTable, compare, is_costly=True))

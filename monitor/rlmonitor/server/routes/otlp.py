@@ -5,18 +5,19 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Request, Response
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
-from starlette.concurrency import run_in_threadpool
 
 from rlmonitor.schema.errors import BadInput, MonitorError, TooLarge
 from rlmonitor.schema.wording import encodable
+from rlmonitor.server.bodies import json_body, take_body
 from rlmonitor.server.otlp.encoding import JSON, PROTOBUF, decode_request, encode_reply
+from rlmonitor.server.otlp.json_form import TraceRequest
 from rlmonitor.server.otlp.receiver import RUN_HEADER, receive
-from rlmonitor.server.replies import TheMonitor, read_body
+from rlmonitor.server.replies import TheMonitor
 
 router = APIRouter(tags=["opentelemetry"])
 
 
-@router.post("/v1/traces")
+@router.post("/v1/traces", openapi_extra=json_body(TraceRequest))
 async def traces(request: Request, monitor: TheMonitor) -> Response:
     """Puts spans on the timeline of the run that they name, or else of the only one that is running."""
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -33,7 +34,7 @@ async def traces(request: Request, monitor: TheMonitor) -> Response:
     if media_type not in (PROTOBUF, JSON) or packing not in ("gzip", "identity"):
         return reply(Status(message=f"send {PROTOBUF} or {JSON}, plain or with gzip"), 415)
     try:
-        return reply(await run_in_threadpool(take, await read_body(request)))
+        return reply(await take_body(request, take, is_costly=packing == "gzip"))
     except MonitorError as error:
         status = 413 if isinstance(error, TooLarge) else 400 if isinstance(error, BadInput) else 503
         return reply(Status(message=encodable(str(error))), status)

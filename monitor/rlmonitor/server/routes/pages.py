@@ -10,8 +10,9 @@ from fastapi.responses import HTMLResponse
 
 from rlmonitor.schema.errors import NotFound
 from rlmonitor.server.auth import Gate
+from rlmonitor.server.bodies import take_body
 from rlmonitor.server.monitor import Monitor
-from rlmonitor.server.replies import TheMonitor, read_body
+from rlmonitor.server.replies import TheMonitor
 from rlmonitor.store.alerts import read_alerts
 from rlmonitor.web import assets
 from rlmonitor.web.pages import PAGES, Page
@@ -39,7 +40,7 @@ def login_form() -> Response:
 @router.post("/login")
 async def login(request: Request, destination: Annotated[str, Query(alias="next")] = "") -> Response:
     gate: Gate = request.app.state.gate
-    form = parse_qs((await read_body(request, _FORM_BYTES)).decode(errors="replace"))
+    form = await take_body(request, lambda body: parse_qs(body.decode(errors="replace")), _FORM_BYTES)
     if not gate.is_token(form.get("token", [""])[0]):
         return HTMLResponse(render("login.html", title="Log in", refused=True), 401)
     is_ours = destination.partition("?")[0] in {page.path for page in PAGES}

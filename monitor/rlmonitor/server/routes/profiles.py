@@ -9,16 +9,16 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
-from starlette.concurrency import run_in_threadpool
 
 from rlmonitor.profiles.results import Worker
 from rlmonitor.profiles.sharing import ATTACHMENT_BYTES, Profile
 from rlmonitor.profiles.view import view_of
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.limits import NAME_CHARS
+from rlmonitor.server.bodies import decode_json, json_body, take_body
 from rlmonitor.server.monitor import Monitor
 from rlmonitor.server.open_run import OpenRun
-from rlmonitor.server.replies import Json, RunParameter, TheMonitor, decode_json, read_body
+from rlmonitor.server.replies import Json, RunParameter, TheMonitor
 from rlmonitor.store import profiles as stored
 from rlmonitor.web.profile_report import render_profile
 
@@ -33,10 +33,10 @@ def profiles(run: RunParameter, monitor: TheMonitor) -> Json:
         return Json(stored.list_profiles(database))
 
 
-@router.post("/profiles")
+@router.post("/profiles", openapi_extra=json_body(Profile))
 async def attach(run: RunParameter, request: Request, monitor: TheMonitor) -> Json:
     """Takes `{"name", "result"}`, with what `profile --json` prints. A result that the run has is not added again."""
-    return Json(await run_in_threadpool(_attach, monitor, run, await read_body(request, ATTACHMENT_BYTES)))
+    return Json(await take_body(request, lambda body: _attach(monitor, run, body), ATTACHMENT_BYTES))
 
 
 @router.delete("/profiles")

@@ -21,14 +21,16 @@ COLUMNS = {
 }
 _CHUNK_ROWS = 4096
 _CHUNK_CHARS = 4_000_000
+_INDEXED_BYTES = 5_000_000  # in one chunk
 _UNSETTLED = "FROM rollouts WHERE id > (SELECT coalesce(max(last), 0) FROM rollout_chunks) ORDER BY id"
 
 
 def settle_chunks(database: Connection) -> None:
     while size := _full_chunk(database):
-        rows = database.execute(f"SELECT id, {TEXT}, {', '.join(COLUMNS)} {_UNSETTLED} LIMIT ?", (size,)).fetchall()
-        chunk = write_grams(database, rows[-1][0], [searched_text(*row[1:4]).encode() for row in rows])
-        columns = zip(COLUMNS.items(), list(zip(*rows, strict=True))[4:], strict=True)
+        texts = _texts_to_index(database, size)
+        rows = database.execute(f"SELECT id, {', '.join(COLUMNS)} {_UNSETTLED} LIMIT ?", (len(texts) or 1,)).fetchall()
+        chunk = write_grams(database, rows[-1][0], texts) if texts else _write_unindexed(database, rows[0][0])
+        columns = zip(COLUMNS.items(), list(zip(*rows, strict=True))[1:], strict=True)
         cells = [(name, chunk.last, np.array(column, dtype).tobytes()) for (name, dtype), column in columns]
         database.executemany("INSERT INTO rollout_columns VALUES (?, ?, ?)", cells)
         database.execute("INSERT INTO rollout_chunks VALUES (?, ?, ?)", chunk)
@@ -38,6 +40,28 @@ def _full_chunk(database: Connection) -> int:
     chars = np.cumsum(database.execute(f"SELECT chars {_UNSETTLED} LIMIT {_CHUNK_ROWS}").fetchall())
     size = min(int(np.searchsorted(chars, _CHUNK_CHARS)) + 1, _CHUNK_ROWS)
     return size if size <= len(chars) else 0
+
+
+def _texts_to_index(database: Connection, size: int) -> list[bytes]:
+    """As many of the first as fit. Indexing takes some 30 bytes of memory for each byte."""
+    texts, room = [], _INDEXED_BYTES
+    for number, chars in database.execute(f"SELECT id, chars {_UNSETTLED} LIMIT ?", (size,)).fetchall():
+        if chars > room:
+            break
+        cells = database.execute(f"SELECT {TEXT} FROM rollouts WHERE id = ?", (number,)).fetchone()
+        text = searched_text(*cells).encode()
+        if (room := room - len(text)) < 0:
+            break
+        texts.append(text)
+    return texts
+
+
+def _write_unindexed(database: Connection, number: int) -> Chunk:
+    """A chunk of one rollout that is too long to index. It is in every slice, so no search rules it out."""
+    chunk = write_grams(database, number, [b""])
+    everywhere = b"\1" * chunk.band_slices
+    database.execute("UPDATE rollout_grams SET cells = ? WHERE band >= ?", (everywhere, chunk.band(0)))
+    return chunk
 
 
 def read_column(database: Connection, name: str) -> NDArray[Any]:
