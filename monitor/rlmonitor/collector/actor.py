@@ -14,7 +14,6 @@ from rlmonitor.schema.records import Job, Process, ProcessReport
 from rlmonitor.schema.wire import Parcel, sender_of
 
 _INSPECT_SECONDS = 10
-_REMEMBERED_SENDERS = 100_000
 
 
 class RlmonitorCollector(Collector):
@@ -22,17 +21,11 @@ class RlmonitorCollector(Collector):
 
     def __init__(self, job: Job, destination: Destination, stray_key: str | None) -> None:
         super().__init__(job, destination, stray_key=stray_key, inspect=_inspect_on_their_nodes, sampler=Fleet)
-        self._nodes: dict[str, str] = {}  # by sender
 
     def submit(self, greeting: Greeting, parcels: Sequence[Parcel]) -> Receipt:
         receipt = super().submit(greeting, parcels)
-        if isinstance(self._hardware, Fleet):
-            if len(self._nodes) > _REMEMBERED_SENDERS:
-                self._nodes.clear()
-            if parcels and not self._nodes.get(greeting.sender):
-                self._nodes[greeting.sender] = sender_of(parcels[-1]).node
-            if node := self._nodes.get(greeting.sender):
-                self._hardware.hear_from(node)
+        if isinstance(self._hardware, Fleet) and parcels and (node := sender_of(parcels[-1]).node):
+            self._hardware.hear_from(node)
         return receipt
 
 
@@ -51,6 +44,8 @@ def create_actor(name: str | None, job: Job, destination: Destination) -> Any:
         "get_if_exists": name is not None,
         "num_cpus": 0,
         "max_restarts": -1,
+        # Ray's GCS would keep 3 kB of each call, and push the job's own tasks out of its dashboard for them.
+        "enable_task_events": False,
         # Node affinity also escapes a placement group that captures its members' actors.
         "scheduling_strategy": NodeAffinitySchedulingStrategy(head["NodeID"], soft=False),
     }

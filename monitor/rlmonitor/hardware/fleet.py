@@ -73,7 +73,7 @@ class Fleet:
                 self._dismiss(post)
             elif post.actor is None and post.heard > post.restart_after:  # so a dead node gets no new one
                 placement = NodeAffinitySchedulingStrategy(node, soft=False)
-                actor_class = _ACTOR_CLASS.options(num_cpus=0, scheduling_strategy=placement)
+                actor_class = _ACTOR_CLASS.options(num_cpus=0, enable_task_events=False, scheduling_strategy=placement)
                 post.actor = actor_class.remote(self._job, self._interval)
             if post.actor is not None and post.call is None:
                 post.call = post.actor.next_reading.remote()
