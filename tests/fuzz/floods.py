@@ -194,6 +194,8 @@ CONTRIVED = {
     "a profile of short floats": lambda: experts(imbalance=repeated(b"1")),
     "alerts": lambda: webhook(60_000, RUN),
     "large patterns": lambda: selectors("\\\\pL{300}", 31, 16),
+    "repeats in a pattern": lambda: selectors("a{999}" * 150_000, 1, 1),
+    "small patterns": lambda: selectors("\\\\pL{12}", 31, 16),
     "a long pattern": lambda: selectors("a" * 1_000_000, 1, 1),
 }
 
@@ -203,14 +205,14 @@ def _peak_mb(process):
 
 
 def measure(post, at_once=1):
-    """It gives up on a server past 2 GB or 20 s of CPU for each request."""
+    """It gives up on a server past 2 GB or 15 s of CPU for each request."""
     with TemporaryDirectory() as home, Server(Path(home)) as server, ThreadPoolExecutor(at_once) as pool:
         Post(wire.INGEST_PATH, upload({})).to(server.http).raise_for_status()
         server.http.timeout, process = 600, psutil.Process(server.process.pid)
         time.sleep(0.5)
         memory, seconds = _peak_mb(process), sum(process.cpu_times()[:2])
         asked, grown, spent = [pool.submit(post.to, server.http) for _ in range(at_once)], 0, 0
-        while grown < 2000 and spent < 20 * at_once:
+        while grown < 2000 and spent < 15 * at_once:
             waiting = wait(asked, 0.1).not_done
             grown, spent = _peak_mb(process) - memory, sum(process.cpu_times()[:2]) - seconds
             if not waiting:

@@ -20,6 +20,11 @@ import msgspec
 from google.protobuf import json_format
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from rlmonitor.objectives.lab import EXAMPLE
+from rlmonitor.profiles.experts import analyse_experts
+from rlmonitor.profiles.memory import analyse_memory
+from rlmonitor.profiles.sharing import shareable
+from rlmonitor.profiles.timeline import analyse_timeline
 from rlmonitor.rollouts.batch import RolloutBatch
 from rlmonitor.rollouts.packing import pack_step
 from rlmonitor.rollouts.steps import Sample, Statistics
@@ -44,6 +49,9 @@ from rlmonitor.server.monitor import Monitor
 from rlmonitor.server.otlp.encoding import JSON, PROTOBUF
 from rlmonitor.settings.home import Home
 from rlmonitor.settings.model import Settings
+from rlmonitor.store.profiles import list_profiles
+from tests.profiles.files import WORK, group_list, memory_event, torch_trace
+from tests.profiles.test_timeline import collective_step, flat
 
 RUN = "fuzz/run"
 _START_NS = time.time_ns() - 20 * 10**9
@@ -138,6 +146,20 @@ def webhooks():
     return [json.dumps({"alerts": [*alerts, alerts[0] | {"status": "resolved"}]}).encode()]
 
 
+def tables():
+    return [msgspec.json.encode(EXAMPLE)]
+
+
+def profiles(folder):
+    """One of each kind."""
+    torch_trace(folder / "t.json", [*WORK, memory_event(1, 1, 8, 8)])
+    for rank, compute in enumerate((500, 500, 800)):  # with a straggler
+        torch_trace(folder / flat("train", rank), collective_step(compute))
+    group_list(folder, [3, 1, 2])
+    results = (analyse(folder) for analyse in (analyse_timeline, analyse_memory, analyse_experts))
+    return [msgspec.json.encode(shareable(result, folder)) for result in results]
+
+
 def selectors():
     return [f'{name}{{run=~"f.*/(run|x)", key!="\\x41", lane!~`a+`}}[5m]'.encode() for name in _SERIES]
 
@@ -225,6 +247,21 @@ def otlp_json(data, folder):
 
 def otlp_protobuf(data, folder):
     return otlp(PROTOBUF, data, folder)
+
+
+def profile(data, folder):
+    with _serving(folder, upload({})) as served:
+        if taken := served.ask("POST", "/api/v1/profiles", content=data, params={"run": RUN}):
+            with served.monitor.read(RUN) as database:
+                (attached,) = list_profiles(database)
+            for method, path in (("GET", ""), ("GET", "/view"), ("GET", "/report"), ("DELETE", "")):
+                served.ask(method, f"/api/v1/profiles{path}", allowed=(), params={"run": RUN, "id": attached.id})
+        return taken
+
+
+def lab(data, folder):
+    with _serving(folder) as served:
+        return served.ask("POST", "/api/v1/lab", content=data)
 
 
 def webhook(data, folder):

@@ -34,6 +34,8 @@ TARGETS = {
     "otlp-json": Target(served.otlp_json, lambda _: [served.spans()], quick_runs=5),
     "otlp-protobuf": Target(served.otlp_protobuf, lambda _: served.packed_spans(), mutate_bytes, quick_runs=5),
     "webhook": Target(served.webhook, lambda _: served.webhooks(), quick_runs=5),
+    "attached-profile": Target(served.profile, served.profiles, quick_runs=5),
+    "lab": Target(served.lab, lambda _: served.tables(), quick_runs=5),
     "selector": Target(files.selector, lambda _: served.selectors()),
     "spool-segment": Target(files.segment, files.segments),
     "spool-label": Target(files.label, files.labels),

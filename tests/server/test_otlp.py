@@ -1,9 +1,9 @@
 import gzip
 import json
 import random
-import time
 
 import pytest
+from google.protobuf import json_format
 from google.rpc.status_pb2 import Status
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,23 +13,16 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from starlette.testclient import TestClient
 
 from rlmonitor.schema import limits
-from rlmonitor.schema.records import Batch, End, Heartbeat, Job, Phase, Process, Start
-from rlmonitor.schema.wire import Upload
-from rlmonitor.server.app import create_app
-from rlmonitor.server.monitor import Monitor
+from rlmonitor.schema.records import End, Heartbeat, Phase, Start
 from rlmonitor.server.otlp.encoding import INFLATED_BYTES, JSON, PROTOBUF, decode_request
 from rlmonitor.server.otlp.export import SpanExport
-from rlmonitor.settings.home import Home
-from rlmonitor.settings.model import Settings
-from rlmonitor.settings.otlp import OtlpSettings
+from rlmonitor.server.otlp.spans import Place, to_phase
+from tests.server.desk import NOW_NS
 from tests.support.server import Server
 from tests.support.stand_in import QuietHandler, stand_in
 from tests.support.waiting import wait_until
-
-NOW_NS = time.time_ns()
 
 
 class Backend(QuietHandler):
@@ -49,44 +42,6 @@ class Backend(QuietHandler):
 def backend():
     with stand_in(Backend, status=200, spans=[], requests=[]) as started:
         yield started
-
-
-class Desk:
-    """A server in this process, with the run p/r."""
-
-    def __init__(self, home):
-        self.home, self.sequence = Home(home), 0
-        self.start()
-        self.send(start=Start())
-
-    def start(self):
-        self.monitor = Monitor(self.home, Settings(otlp=OtlpSettings(timeout_seconds=0.5)))
-        self.http = TestClient(create_app(self.monitor, "token"), headers={"Authorization": "Bearer token"})
-
-    def restart(self):
-        self.monitor.close()
-        self.start()
-
-    def send(self, run="p/r", **content):
-        self.sequence += 1
-        upload = Upload(job=Job(run=run, id="j", started_ns=NOW_NS), batches=[])
-        self.monitor.store(upload, [Batch(sender=Process(id="trainer"), sequence=self.sequence, **content)])
-
-    def post(self, *spans, run=None, **headers):
-        resource = {"attributes": [{"key": "rlmonitor.run", "value": {"stringValue": run}}] if run else []}
-        body = {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": spans}]}], "new": 1}
-        return self.http.post("/v1/traces", json=body, headers=headers)
-
-    def phases(self, run="p/r"):
-        return self.http.get("/api/v1/phases", params={"run": run}).json()
-
-
-@pytest.fixture
-def desk(home, monkeypatch):
-    monkeypatch.setattr("rlmonitor.server.otlp.export._RETRY_SECONDS", 0)
-    made = Desk(home)
-    yield made
-    made.monitor.close()
 
 
 def span(number, **fields):
@@ -250,3 +205,34 @@ def test_hex_ids_survive(trace_id, span_id):
     body = {"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": trace_id.hex(), "spanId": span_id.hex()}]}]}]}
     (decoded,) = decode_request(json.dumps(body).encode(), JSON, gzipped=False).resource_spans[0].scope_spans[0].spans
     assert (decoded.trace_id, decoded.span_id) == (trace_id, span_id)
+
+
+ATTRIBUTES = {
+    "text": {"stringValue": "a"},
+    "whole": {"intValue": "-5"},
+    "infinite": {"doubleValue": "Infinity"},
+    "flag": {"boolValue": False},
+    "bytes": {"bytesValue": "AAE="},
+    "unset": {},
+    "api_key": {"arrayValue": {"values": [{"stringValue": "secret"}]}},
+    "empty": {"arrayValue": {}},
+    "no pairs": {"kvlistValue": {}},
+    "map": {"kvlistValue": {"values": [{"key": "k", "value": {"arrayValue": {"values": [{"intValue": 1}, {}]}}}]}},
+}
+
+
+@pytest.mark.parametrize("code", [2, "STATUS_CODE_ERROR"])
+def test_both_encodings_give_the_same_phase(code):
+    """With ids in base64, and nulls, as protobuf's own JSON allows."""
+    attributes = [{"key": key, "value": value} for key, value in ATTRIBUTES.items()]
+    ids = {"traceId": "+/" * 10 + "AA==", "spanId": "AQIDBAUGBwg=", "parentSpanId": None}
+    given_span = span(1, **ids, attributes=attributes, status={"code": code, "message": "no"}, events=[{"name": "e"}])
+    body = json.dumps({"resourceSpans": [{"resource": None, "scopeSpans": [{"spans": [given_span]}]}]}).encode()
+    requests = json_format.Parse(body, ExportTraceServiceRequest()), decode_request(body, JSON, gzipped=False)
+    theirs, ours = (to_phase(each.resource_spans[0].scope_spans[0].spans[0], Place())[1] for each in requests)
+    assert ours == theirs
+    assert (ours.error, ours.attributes["map"], ours.attributes["api_key"]) == ("no", '{"k":[1,null]}', "[redacted]")
+
+
+def test_keys_in_another_case_are_refused_and_not_passed_over(desk):
+    assert "lowerCamelCase" in desk.http.post("/v1/traces", json={"resource_spans": [{}]}).json()["message"]

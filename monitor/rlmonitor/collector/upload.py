@@ -1,5 +1,6 @@
 """Sends parcels to the server, and sets aside those that it will never take."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from zlib import crc32
@@ -25,7 +26,11 @@ def deliver(parcels: Sequence[Parcel], post: Post, job: Job, spools: Path) -> li
             aside.append(bad)
         finally:
             aside.close()
-        return [f"the server refused a batch, which is kept in {aside.folder}: {reason}" for _, reason in refused]
+        return [
+            f"the server refused {'a batch, which is' if count == 1 else f'{count:,} batches, which are'} kept in "
+            f"{aside.folder}: {reason}"
+            for reason, count in Counter(reason for _, reason in refused).items()
+        ]
     return []
 
 

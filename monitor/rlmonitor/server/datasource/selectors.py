@@ -7,14 +7,17 @@ from dataclasses import dataclass
 import re2  # type: ignore[import-untyped]
 
 from rlmonitor.schema.errors import BadInput
+from rlmonitor.schema.limits import MIB
 
 _NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
-_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`"""
+_STRING = r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|`[^`]*`"""
 _MATCHER = re.compile(rf"\s*({_NAME})\s*(=~|!~|!=|=)\s*({_STRING})\s*(?:,|(?=\}}))")
 _HEAD = re.compile(rf"\s*({_NAME})?\s*(\{{)?")
 _TAIL = re.compile(r"\s*(?:\[((?:[0-9]{1,12}(?:ms|[smhdwy]))+)\]\s*)?")
 _ESCAPE = re.compile(rb"""\\([abfnrtv\\"']|x[0-9a-fA-F]{2}|[0-3][0-7]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})?""")
 _MOST_MATCHERS = 32  # a compiled pattern can take megabytes
+_PIECE = re.compile(r"\\.|\{", re.DOTALL)
+_MOST_EXPANSIONS = 32  # in one pattern. RE2 expands each to kilobytes before it minds its own limit
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 
 
@@ -67,7 +70,10 @@ def _matcher(label: str, operator: str, value: str) -> Matcher:
 
 def _compile(label: str, pattern: str) -> Callable[[str], object]:
     """RE2, as in Prometheus. Python's own engine can take years over a short pattern, with every thread stopped."""
+    if sum(piece in ("{", "\\p", "\\P") for piece in _PIECE.findall(pattern)) > _MOST_EXPANSIONS:
+        raise BadInput(f"the pattern for {label} has more than {_MOST_EXPANSIONS} Unicode classes and counted repeats")
     options = re2.Options()
+    options.max_mem = min(MIB // 2 + 32 * len(pattern), 8 * MIB)  # a long list of names needs more
     options.dot_nl, options.never_capture, options.log_errors = True, True, False
     try:
         matches: Callable[[str], object] = re2.compile(pattern, options).fullmatch

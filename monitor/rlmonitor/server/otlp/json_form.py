@@ -22,9 +22,13 @@ class AnyValue(_Message):
     bool_value: bool | None = None
     int_value: _Whole | None = None
     double_value: float | None = None
-    bytes_value: str | None = None  # base64, which is also how it is stored
+    bytes_text: str | None = field(default=None, name="bytesValue")
     array_value: "ArrayValue | None" = None
     kvlist_value: "KeyValueList | None" = None
+
+    @property
+    def bytes_value(self) -> bytes | None:
+        return None if self.bytes_text is None else _bytes(self.bytes_text)
 
     def WhichOneof(self, _: Literal["value"]) -> str | None:
         for kind in _KINDS:
@@ -71,15 +75,15 @@ class Span(_Message):
 
     @property
     def trace_id(self) -> bytes:
-        return _identity(self.trace_text or "", 16)
+        return _bytes(self.trace_text or "", 16)
 
     @property
     def span_id(self) -> bytes:
-        return _identity(self.span_text or "", 8)
+        return _bytes(self.span_text or "", 8)
 
     @property
     def parent_span_id(self) -> bytes:
-        return _identity(self.parent_text or "", 8)
+        return _bytes(self.parent_text or "", 8)
 
 
 class ScopeSpans(_Message):
@@ -100,9 +104,9 @@ class TraceRequest(_Message):
             raise ValueError("OTLP writes its keys in lowerCamelCase, as in `resourceSpans`")
 
 
-def _identity(text: str, size: int) -> bytes:
-    """OTLP writes an id in hex, and protobuf's own JSON writer in base64. A bad one is empty."""
+def _bytes(text: str, id_size: int = 0) -> bytes:
+    """OTLP writes an id in hex, and protobuf's own JSON writer in base64, like all other bytes. Bad ones are empty."""
     try:
-        return bytes.fromhex(text) if len(text) == 2 * size else urlsafe_b64decode(text + "==")
+        return bytes.fromhex(text) if len(text) == 2 * id_size else urlsafe_b64decode(text + "==")
     except ValueError:
         return b""
