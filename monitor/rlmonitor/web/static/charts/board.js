@@ -1,8 +1,11 @@
 // Charts that share an axis, a zoom and a cursor. Only those in view load and draw.
 import { stepLinks } from "../extensions.js";
 import { embedded, numberParameter, parameter, remember } from "../lib/api.js";
-import { choice, h } from "../lib/dom.js";
+import { painted } from "../lib/canvas.js";
+import { choice } from "../lib/controls.js";
+import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
+import { clamp } from "../lib/numbers.js";
 import { showMenu } from "../lib/tooltip.js";
 import { Chart } from "./chart.js";
 import { loadCurves } from "./curves.js";
@@ -22,8 +25,6 @@ export class Board {
     this.view = { axis: "step", range: null, smoothing: 0.6, log: false, ...view, ...(shared && viewInAddress()) };
     this.resetButton = h("button", { hidden: !this.view.range, onclick: () => this.set({ range: null }) }, "Reset zoom");
     this.watcher = new IntersectionObserver((entries) => this.notice(entries), { rootMargin: "150px" });
-    this.sizer = new ResizeObserver(() => this.draw());
-    addEventListener("themechange", () => this.draw());
   }
 
   /** A chart's element. Once it has left the document, the board forgets it. */
@@ -31,7 +32,7 @@ export class Board {
     const chart = new Chart(this, panel);
     this.charts.set(chart.element, chart);
     this.watcher.observe(chart.element);
-    this.sizer.observe(chart.element);
+    painted(chart.plot, () => this.draw());
     return chart.element;
   }
 
@@ -92,7 +93,6 @@ export class Board {
     for (const [element, chart] of this.charts) {
       if (element.isConnected) continue;
       this.watcher.unobserve(element);
-      this.sizer.unobserve(element);
       this.charts.delete(element);
       this.visible.delete(chart);
     }
@@ -137,7 +137,7 @@ function viewInAddress() {
   return {
     ...(parameter("axis") === "time" && { axis: "time" }),
     ...(low !== null && high > low && { range: [low, high] }),
-    ...(smoothing !== null && { smoothing: Math.max(0, Math.min(0.99, smoothing)) }),
+    ...(smoothing !== null && { smoothing: clamp(smoothing, 0, 0.99) }),
     ...(parameter("log") && { log: true }),
   };
 }

@@ -1,11 +1,12 @@
 // One chart on a board: its card, and what the pointer does on it.
 import { colorOf } from "../lib/canvas.js";
-import { fill, h, swatch } from "../lib/dom.js";
+import { fill, h, legend, muted } from "../lib/dom.js";
+import { followPointer } from "../lib/drag.js";
 import { count, moment, number } from "../lib/format.js";
-import { hideTooltip, showTooltip } from "../lib/tooltip.js";
+import { clamp, highest, nearestIndex, sum } from "../lib/numbers.js";
+import { showTooltip, tooltipRow } from "../lib/tooltip.js";
+import { valueIn } from "./curves.js";
 import { drawChart, smoothed } from "./draw.js";
-
-const DRAG_PIXELS = 5;
 
 export class Chart {
   /** `panel` is {title, help, unit, lines: [{run, key, label, color}]}. */
@@ -15,18 +16,20 @@ export class Chart {
     this.curves = null;
     this.canvas = h("canvas", { role: "img", "aria-label": `Chart of ${panel.title}` });
     this.cursor = h(".cursor", { hidden: true });
-    this.selection = h(".selection", { hidden: true });
     this.latest = h("span.latest");
-    this.plot = h(".plot", this.canvas, this.cursor, this.selection);
+    this.plot = h(".plot", this.canvas, this.cursor);
     const named = this.lines.length > 1 || this.lines[0].label !== panel.title;
-    const legend = named && this.lines.map(({ color, label }) => h("span", { title: label }, this.lines.length > 1 && swatch(color), label));
+    const key = named && legend(this.lines.map(({ color, label }) => ({ label, color: this.lines.length > 1 && color })));
     const enlarge = h("button.quiet", { "aria-label": "Enlarge", onclick: () => this.element.classList.toggle("large") }, "⤢");
     const title = h("h3", { title: panel.help ?? panel.title }, panel.title, panel.unit && h("span.unit", panel.unit));
-    this.element = h("figure.card.chart", h("figcaption", title, enlarge, this.latest), this.plot, named && h(".legend", legend));
-    this.plot.addEventListener("pointermove", (event) => this.point(event));
-    this.plot.addEventListener("pointerleave", () => (hideTooltip(), board.pointAt(null)));
-    this.plot.addEventListener("pointerdown", (event) => this.press(event));
-    this.plot.addEventListener("pointerup", (event) => this.release(event));
+    this.element = h("figure.card.chart", h("figcaption", title, enlarge, this.latest), this.plot, key);
+    this.plot.append(followPointer([this.plot], {
+      bounds: () => this.scales && [this.scales.left, this.scales.right],
+      onHover: (event, pixel) => this.describe(event, pixel),
+      onClick: (event, pixel) => this.choose(event, pixel),
+      onSelect: ([from, to]) => board.set({ range: [Math.floor(this.scales.valueAt(from)), Math.ceil(this.scales.valueAt(to))] }),
+    }));
+    this.plot.addEventListener("pointerleave", () => board.pointAt(null));
     this.plot.addEventListener("dblclick", () => board.set({ range: null }));
   }
 
@@ -43,8 +46,8 @@ export class Chart {
     this.marks = this.board.marksOn(this.drawn);
     this.scales = drawChart(this.canvas, this.plot.clientWidth, this.plot.clientHeight, { lines: this.drawn, range, axis, log, marks: this.marks });
     const [only, other] = this.curves;
-    fill(this.latest, !other && !this.board.view.range && only.values.length > 0 && number(valueOf(only, only.values.length - 1)));
-    this.element.dataset.points = this.curves.reduce((sum, curve) => sum + curve.values.length, 0);
+    fill(this.latest, !other && !this.board.view.range && only.values.length > 0 && number(valueIn(only, only.values.length - 1)));
+    this.element.dataset.points = sum(this.curves, (curve) => curve.values.length);
   }
 
   /** A canvas out of view gives its memory back. */
@@ -59,62 +62,34 @@ export class Chart {
     this.cursor.style.left = `${pixel}px`;
   }
 
-  pixelOf(event) {
-    return Math.max(this.scales.left, Math.min(this.scales.right, event.clientX - this.plot.getBoundingClientRect().left));
-  }
-
-  /** Each line's point nearest to the pointer, the nearest first. */
-  nearest(event) {
-    const place = this.scales.valueAt(this.pixelOf(event));
+  /** Each line's point nearest to a pixel, and the closest of those. */
+  nearest(pixel) {
+    const place = this.scales.valueAt(clamp(pixel, this.scales.left, this.scales.right));
     const points = this.drawn.filter(({ xs }) => xs.length).map((line) => {
-      const index = line.xs.reduce((best, x, at) => (Math.abs(x - place) < Math.abs(line.xs[best] - place) ? at : best), 0);
+      const index = nearestIndex(line.xs, place);
       return { ...line, index, place: line.xs[index], step: line.curve.steps[index] };
     });
-    const closest = points.reduce((best, point) => (Math.abs(point.place - place) < Math.abs(best.place - place) ? point : best), points[0]);
-    return { points, closest };
+    return { points, closest: highest(points, (point) => -Math.abs(point.place - place)) };
   }
 
-  point(event) {
-    if (!this.scales) return;
-    if (this.pressed != null) {
-      const pixel = this.pixelOf(event);
-      this.selection.hidden = Math.abs(pixel - this.pressed) < DRAG_PIXELS;
-      Object.assign(this.selection.style, { left: `${Math.min(pixel, this.pressed)}px`, width: `${Math.abs(pixel - this.pressed)}px` });
-    }
-    const { points, closest } = this.nearest(event);
+  describe(event, pixel) {
+    const { points, closest } = this.nearest(pixel);
     if (!closest) return;
     this.board.pointAt(closest.place);
     const rows = points.map(({ color, label, curve, smooth, index, step }) =>
-      h(".row", swatch(color), h("span.label", label), step !== closest.step && h("span.muted", `step ${count(step)}`),
-        h("b", number(valueOf(curve, index), 5)), smooth?.[index] != null && h("span.muted", `≈ ${number(smooth[index], 3)}`)));
-    const near = this.marks.filter(({ at }) => Math.abs(this.scales.x(at) - this.pixelOf(event)) < 8);
+      tooltipRow(color, label, step !== closest.step && muted(`step ${count(step)}`),
+        h("b", number(valueIn(curve, index), 5)), smooth?.[index] != null && muted(`≈ ${number(smooth[index], 3)}`)));
+    const near = this.marks.filter(({ at }) => Math.abs(this.scales.x(at) - pixel) < 8);
     const when = [closest.step != null && `Step ${count(closest.step)}`, moment(closest.curve.times[closest.index] * 1e6)];
     showTooltip(event, h(".muted", when.filter(Boolean).join(" · ")), rows, near.map(({ color, label }) => h(`.${color}-text`, label)));
   }
 
-  press(event) {
-    if (!this.scales || event.button) return;
-    this.pressed = this.pixelOf(event);
-    this.plot.setPointerCapture(event.pointerId);
-  }
-
-  release(event) {
-    const pressed = this.pressed;
-    this.pressed = null;
-    this.selection.hidden = true;
-    if (pressed == null || !this.scales) return;
-    const ends = [pressed, this.pixelOf(event)].sort((one, other) => one - other);
-    if (ends[1] - ends[0] >= DRAG_PIXELS) {
-      const [low, high] = ends.map(this.scales.valueAt);
-      return this.board.set({ range: [Math.floor(low), Math.ceil(high)] });
-    }
-    const { points, closest } = this.nearest(event);
+  choose(event, pixel) {
+    const { points, closest } = this.nearest(pixel);
     if (closest?.step == null) return;
     const height = event.clientY - this.plot.getBoundingClientRect().top;
-    const distance = ({ curve, index, place }) => Math.hypot(this.scales.x(place) - pressed, this.scales.y(curve.values[index]) - height);
-    const { run, key, step } = points.reduce((best, point) => (distance(point) < distance(best) ? point : best), closest);
+    const distance = ({ curve, index, place }) => Math.hypot(this.scales.x(place) - pixel, this.scales.y(curve.values[index]) - height);
+    const { run, key, step } = highest([closest, ...points], (point) => -distance(point));
     this.board.onStep?.({ run, key, step, event });
   }
 }
-
-const valueOf = (curve, index) => curve.nonfinite[index] ?? curve.values[index];

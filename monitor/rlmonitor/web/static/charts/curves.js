@@ -2,10 +2,13 @@
 import { api, embedded } from "../lib/api.js";
 
 const KEYS_A_REQUEST = 12;
-const NOTHING = { steps: [], times: [], values: [], nonfinite: {} };
+export const EMPTY_CURVE = { steps: [], times: [], values: [], nonfinite: {} };
+
+/** A number, or the name of what is not finite. */
+export const valueIn = (curve, index) => curve.nonfinite[index] ?? curve.values[index];
 
 export async function loadCurves(lines, { axis, range, untilAttempt }) {
-  if (embedded) return lines.map(({ key }) => (Object.hasOwn(embedded.curves, key) ? embedded.curves[key] : NOTHING));
+  if (embedded) return lines.map(({ key }) => (Object.hasOwn(embedded.curves, key) ? embedded.curves[key] : EMPTY_CURVE));
   const curves = new Map(), requests = [];
   for (const run of new Set(lines.map((line) => line.run))) {
     const own = lines.filter((line) => line.run === run);

@@ -6,18 +6,18 @@ const TOP = 8, BOTTOM = 22, RIGHT = 10;
 
 /** An exponential moving average with no pull toward its start, which skips what is not finite. */
 export function smoothed(values, smoothing) {
-  let sum = 0, weight = 0;
+  let total = 0, weight = 0;
   return values.map((value) => {
     if (value === null) return null;
-    sum = sum * smoothing + value * (1 - smoothing);
+    total = total * smoothing + value * (1 - smoothing);
     weight = weight * smoothing + (1 - smoothing);
-    return sum / weight;
+    return total / weight;
   });
 }
 
 /** `lines` are {xs, curve, smooth, color}. Returns the plot's area and its scales. */
 export function drawChart(canvas, width, height, { lines, range: [low, high], axis, log, marks }) {
-  const context = prepare(canvas, width, height), colors = theme(), bottom = height - BOTTOM;
+  const context = prepare(canvas, width, height), bottom = height - BOTTOM;
   const shown = lines.flatMap(({ xs, curve }) => {
     const inside = curve.values.filter((_, index) => xs[index] >= low && xs[index] <= high);
     return inside.length ? inside : curve.values;
@@ -25,19 +25,8 @@ export function drawChart(canvas, width, height, { lines, range: [low, high], ax
   const y = valueScale(shown, log, TOP, bottom);
   const left = Math.max(34, ...y.ticks.map(({ label }) => context.measureText(label).width + 10)), right = width - RIGHT;
   const x = (value) => left + ((value - low) / (high - low)) * (right - left);
-
-  context.fillStyle = colors.muted;
-  context.textAlign = "right";
-  for (const { value, label } of y.ticks) {
-    rule(context, colors.grid, left, y.at(value), right, y.at(value));
-    context.fillText(label, left - 7, y.at(value) + 1);
-  }
-  rule(context, colors.line, left, bottom, right, bottom);
-  context.textAlign = "center";
-  for (const { value, label } of (axis === "time" ? timeTicks : stepTicks)(low, high, (right - left) / (axis === "time" ? 85 : 60))) {
-    rule(context, colors.line, x(value), bottom, x(value), bottom + 3);
-    context.fillText(label, Math.min(x(value), width - context.measureText(label).width / 2), bottom + 13);
-  }
+  const xTicks = axis === "time" ? timeTicks(low, high, (right - left) / 85) : stepTicks(low, high, (right - left) / 60);
+  drawAxes(context, { left, right, bottom, width }, { at: x, ticks: xTicks }, y);
 
   context.beginPath();
   context.rect(left - 3, 0, right - left + 7, bottom);
@@ -49,11 +38,28 @@ export function drawChart(canvas, width, height, { lines, range: [low, high], ax
     context.globalAlpha = 1;
     if (smooth) drawLine(context, xs, smooth, x, y.at, color, 1.7);
   }
-  context.fillStyle = colors.critical;
+  context.fillStyle = theme().critical;
   for (const { xs, curve } of lines) {
     for (const [index, kind] of Object.entries(curve.nonfinite)) context.fillText("×", x(xs[index]), kind === "-Inf" ? bottom - 6 : TOP + 4);
   }
-  return { left, right, top: TOP, bottom, x, y: y.at, valueAt: (pixel) => low + ((pixel - left) / (right - left)) * (high - low) };
+  return { left, right, x, y: y.at, valueAt: (pixel) => low + ((pixel - left) / (right - left)) * (high - low) };
+}
+
+/** An axis is {at(value), ticks}. */
+export function drawAxes(context, { left, right, bottom, width }, x, y) {
+  const colors = theme();
+  context.fillStyle = colors.muted;
+  context.textAlign = "right";
+  for (const { value, label } of y.ticks) {
+    rule(context, colors.grid, left, y.at(value), right, y.at(value));
+    context.fillText(label, left - 7, y.at(value) + 1);
+  }
+  rule(context, colors.line, left, bottom, right, bottom);
+  context.textAlign = "center";
+  for (const { value, label } of x.ticks) {
+    rule(context, colors.line, x.at(value), bottom, x.at(value), bottom + 3);
+    context.fillText(label, Math.min(x.at(value), width - context.measureText(label).width / 2), bottom + 13);
+  }
 }
 
 function drawMark(context, { at, from, color }, x, bottom) {

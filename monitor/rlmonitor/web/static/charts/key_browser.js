@@ -1,9 +1,12 @@
 // Every key, grouped by its first part, and searchable.
 import { parameter, remember } from "../lib/api.js";
-import { empty, fill, h, matcher, searchBox, section, update } from "../lib/dom.js";
+import { matcher, searchBox } from "../lib/controls.js";
+import { empty, fill, h, muted, section, update } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 
 const AT_A_TIME = 24;
+
+const hasGroup = (key) => key.indexOf("/") > 0;
 
 /** `linesOf(key)` gives the lines of a key's chart. Call `show(keys)` whenever they may have changed. */
 export function keyBrowser(board, linesOf) {
@@ -21,16 +24,12 @@ export function keyBrowser(board, linesOf) {
       if (!search) opened[target.open ? "add" : "delete"](name);
       if (target.open && !grid.children.length) extend();
     };
-    return h("details.key-group", { open, ontoggle }, h("summary", name, h("span.muted", count(members.length))), grid, more);
+    return h("details.key-group", { open, ontoggle }, h("summary", name, muted(count(members.length))), grid, more);
   }
 
   function draw() {
-    const groups = new Map(), found = keys.filter(matcher(search)).sort();
-    for (const key of found) {
-      const name = key.indexOf("/") > 0 ? key.split("/")[0] : "other";
-      if (!groups.has(name)) groups.set(name, []);
-      groups.get(name).push(key);
-    }
+    const found = keys.filter(matcher(search)).sort((one, other) => hasGroup(other) - hasGroup(one) || (one < other ? -1 : 1));
+    const groups = Map.groupBy(found, (key) => (hasGroup(key) ? key.split("/")[0] : "other"));
     if (!found.length) return keys.length ? empty("No key matches", "Try fewer words.") : empty("No steps yet", "Charts appear with the first call of ", h("code", "rlmonitor.log"), ".");
     const isOpen = (name, place) => (search ? place < 20 : opened.has(name) || found.length <= 12);
     return [...groups].map(([name, members], place) => group(name, members, isOpen(name, place)));

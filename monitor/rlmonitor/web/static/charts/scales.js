@@ -1,5 +1,6 @@
 // Maps values to pixels, and chooses round values to label.
 import { clock, count, day, number } from "../lib/format.js";
+import { clamp } from "../lib/numbers.js";
 
 const LARGEST = 1e300; // the difference of two such values is still finite
 
@@ -44,6 +45,11 @@ export function timeTicks(low, high, wanted) {
   return multiples(low, high, step, offset).map((value) => ({ value, label: isMidnight(value) ? day(value) : clock(value, step) }));
 }
 
+/** For milliseconds since some start. Whole seconds stay seconds, so that evenly spaced ticks read evenly. */
+export function elapsedTicks(low, high, wanted) {
+  return linearTicks(low, high, wanted).map(({ value }) => ({ value, label: !value ? "0" : Math.abs(value) < SECOND ? `${number(value, 9)} ms` : `${number(value / SECOND, 9)} s` }));
+}
+
 /** With `log`, values that are not all above zero get a scale that is logarithmic on both sides of zero. */
 export function valueScale(values, log, top, bottom) {
   let low = Infinity, high = -Infinity, smallest = Infinity;
@@ -53,8 +59,8 @@ export function valueScale(values, log, top, bottom) {
     high = Math.max(high, value);
     if (value) smallest = Math.min(smallest, Math.abs(value));
   }
-  if (low > high) [low, high] = [0, 1];
-  const bounded = (value) => Math.max(-LARGEST, Math.min(LARGEST, value));
+  if (low > high || (!low && !high)) [low, high] = [0, 1];
+  const bounded = (value) => clamp(value, -LARGEST, LARGEST);
   [low, high] = [bounded(low), bounded(high)];
   if (high - low <= Math.abs(high) * 1e-12 + 1e-300) {
     const room = Math.abs(high) > 1e-290 ? Math.abs(high) * 0.1 : 1;

@@ -1,4 +1,5 @@
 // Talks to the server, and keeps the view's state in the address. Every URL is relative, for path prefixes.
+import { capitalized } from "./format.js";
 
 /** The data of an offline report, or null on a served page. */
 export const embedded = JSON.parse(document.getElementById("embedded")?.textContent ?? "null");
@@ -52,11 +53,17 @@ export async function send(method, path, query, body) {
   return content;
 }
 
+/** The message of a request that the server refused. Any other failure is thrown on. */
+export function refusal(error) {
+  if (![400, 404, 413, 422].includes(error.status)) throw error;
+  return `${capitalized(error.message)}.`;
+}
+
 const banner = document.getElementById("trouble");
 
-export function showTrouble(error) {
-  const retrying = error.status ? "" : " What you see may be out of date. Trying again…";
-  banner.textContent = error.message[0].toUpperCase() + error.message.slice(1) + retrying;
+export function showTrouble(error, retrying = false) {
+  const outlook = retrying && !error.status ? " What you see may be out of date. Trying again…" : "";
+  banner.textContent = capitalized(error.message) + outlook;
   banner.hidden = false;
 }
 
@@ -73,10 +80,27 @@ export async function poll(work, seconds = 2) {
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       failing.add(work);
-      showTrouble(error);
+      showTrouble(error, true);
     }
     const pause = Math.max(seconds * 1000, Math.min(5 * (performance.now() - began), 10_000));
     await new Promise((resolve) => setTimeout(resolve, failing.has(work) ? 2000 : pause));
     if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
   } while (!embedded);
+}
+
+/** Wraps `work`, so that one call runs at a time, and the calls made meanwhile become one. */
+export function oneAtATime(work) {
+  let busy = false, again = false;
+  return async () => {
+    if (busy) return void (again = true);
+    busy = true;
+    try {
+      do {
+        again = false;
+        await work();
+      } while (again);
+    } finally {
+      busy = false;
+    }
+  };
 }

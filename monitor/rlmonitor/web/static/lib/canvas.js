@@ -1,6 +1,7 @@
 // What all drawing on canvases shares.
 
-const PALETTE = ["#4470e6", "#e8833a", "#22a58a", "#a767d6", "#d9558c", "#2fa7cf", "#b09a1f", "#7d8aa5", "#6aa842", "#b5704f"];
+export const BLUE = "#4470e6", ORANGE = "#e8833a", GREEN = "#22a58a", GREY = "#8791a5";
+export const PALETTE = [BLUE, ORANGE, GREEN, "#a767d6", "#d9558c", "#2fa7cf", "#b09a1f", "#7d8aa5", "#6aa842", "#b5704f"];
 export const colorOf = (index) => PALETTE[index % PALETTE.length];
 
 const named = new Map();
@@ -12,7 +13,21 @@ export function colorNamed(name) {
 }
 
 let colors = null;
-addEventListener("themechange", () => (colors = null));
+const painters = new WeakMap();
+
+addEventListener("themechange", () => {
+  colors = null;
+  for (const element of document.querySelectorAll("[data-painted]")) painters.get(element)();
+});
+
+/** Calls `draw(width)` whenever the element's size or the theme changes, while it is shown. Returns the element. */
+export function painted(element, draw) {
+  const repaint = () => element.clientWidth && draw(element.clientWidth);
+  painters.set(element, repaint);
+  element.dataset.painted = "";
+  new ResizeObserver(repaint).observe(element);
+  return element;
+}
 
 /** The theme's colours. */
 export function theme() {

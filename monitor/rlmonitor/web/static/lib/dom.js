@@ -21,6 +21,9 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** The one exception, for the runbooks and formulas that the server renders. No text of a run's is in those. */
+export const serverMarkup = (selector, markup) => Object.assign(h(selector), { innerHTML: markup });
+
 const drawnFrom = new WeakMap();
 
 /** Redraws only when `data` has changed, so that polling keeps selections, focus and scrolling. */
@@ -36,9 +39,17 @@ export function section(title, ...content) {
   return h("section", h(".section-head", h("h2", first), beside), content);
 }
 
-export const empty = (title, ...hint) => h(".empty", h("h3", title), h("p", hint));
+export const empty = (title, ...advice) => h(".empty", h("h3", title), h("p", advice));
+export const muted = (...content) => h("span.muted", content);
+/** How to use the pointer. A narrow window leaves it out. */
+export const hint = (text) => h("span.muted.hint", text);
+export const note = (...content) => h("p.note", content);
+export const remark = (text) => h("p.remark", text);
+export const stateLabel = (state, reason) => h(`span.state.${state}`, { title: reason }, state);
 export const badge = (kind, text) => h(`span.badge.${kind}`, text);
 export const swatch = (color) => h("span.swatch", { style: { background: color } });
+export const legend = (parts) => h(".legend", parts.map(({ color, label }) => h("span", { title: label }, color && swatch(color), label)));
+export const ramp = (colors) => h("i.ramp", { style: { backgroundImage: `linear-gradient(to right, ${colors.join(", ")})` } });
 
 /** A heading that starts with ">" has its column aligned to the right. */
 export function table(headings, rows) {
@@ -52,27 +63,4 @@ export function table(headings, rows) {
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value != null);
   return h("dl.facts", known.map(([label, value]) => h("div", h("dt", label), h("dd", value))));
-}
-
-export function searchBox(placeholder, value, onInput) {
-  const oninput = (event) => onInput(event.target.value);
-  return h("input", { type: "search", placeholder, "aria-label": placeholder, value, oninput });
-}
-
-/** Whether a text has every word of a search, in any case. */
-export function matcher(search) {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  return (text) => words.every((word) => text.toLowerCase().includes(word));
-}
-
-/** Buttons of which one is pressed, from {value: label}. */
-export function choice(options, chosen, onChoose) {
-  const buttons = Object.entries(options).map(([value, label]) => {
-    const onclick = (event) => {
-      for (const button of buttons) button.setAttribute("aria-pressed", button === event.currentTarget);
-      onChoose(value);
-    };
-    return h("button", { "aria-pressed": String(value === chosen), onclick }, label);
-  });
-  return h(".choice", { role: "group" }, buttons);
 }

@@ -1,7 +1,7 @@
 // Numbers and times as people read them.
 
 const grouped = new Intl.NumberFormat("en-US");
-export const count = (value) => grouped.format(value);
+export const count = (value) => (value == null ? "–" : grouped.format(value));
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
 /** Strings, such as "NaN", pass through. */
@@ -36,10 +36,9 @@ export const day = (ms) => days.format(ms);
 
 /** Local time, as finely as `resolutionMs` calls for. */
 export function clock(ms, resolutionMs = 1000) {
-  const date = new Date(ms);
+  const digits = resolutionMs < 1 ? 6 : 3, rounded = resolutionMs < 1000 ? Number(ms.toFixed(digits - 3)) : ms, date = new Date(rounded);
   const seconds = resolutionMs < 60_000 ? `:${two(date.getSeconds())}` : "";
-  const digits = resolutionMs < 1 ? 6 : 3;
-  const fraction = resolutionMs < 1000 ? ((ms % 1000) / 1000).toFixed(digits).slice(1) : "";
+  const fraction = resolutionMs < 1000 ? ((rounded % 1000) / 1000).toFixed(digits).slice(1) : "";
   return `${two(date.getHours())}:${two(date.getMinutes())}${seconds}${fraction}`;
 }
 
@@ -47,8 +46,11 @@ export const moment = (timeNs) => (timeNs ? `${day(timeNs / 1e6)}, ${clock(timeN
 
 export const fileName = (run) => run.replace(/[^\w.-]+/g, "-");
 
+/** A first word with a slash in it is a run's name or a key, and keeps its case. */
+export const capitalized = (text) => text.replace(/^[a-z](?!\S*\/)/, (letter) => letter.toUpperCase());
+
 const PHRASES = { nonfinite: "Non-finite values" };
-export const phrase = (name) => (Object.hasOwn(PHRASES, name) ? PHRASES[name] : name[0].toUpperCase() + name.slice(1).replaceAll("_", " "));
+export const phrase = (name) => (Object.hasOwn(PHRASES, name) ? PHRASES[name] : capitalized(name.replaceAll("_", " ")));
 
 /** Seconds until a run's last step, or null if that is not known. */
 export function remaining(run) {

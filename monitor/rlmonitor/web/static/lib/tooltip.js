@@ -1,5 +1,5 @@
 // One box that follows the pointer, and one menu that stays where it was opened.
-import { fill, h } from "./dom.js";
+import { fill, h, swatch } from "./dom.js";
 
 const tooltip = document.body.appendChild(h(".tooltip", { role: "tooltip", hidden: true }));
 const menu = document.body.appendChild(h(".tooltip.menu", { role: "menu", hidden: true }));
@@ -15,6 +15,9 @@ function place(box, event, content) {
 export function showTooltip(event, ...content) {
   if (menu.hidden) place(tooltip, event, content);
 }
+
+/** A line of a tooltip. `color` may be null. */
+export const tooltipRow = (color, label, ...figures) => h(".row", color && swatch(color), h("span.label", label), figures);
 
 export function hideTooltip() {
   tooltip.hidden = true;

@@ -1,7 +1,8 @@
 // One alert.
 import { stepLinks } from "../extensions.js";
 import { api, inNanoseconds, link, parameter, poll, remember, send } from "../lib/api.js";
-import { badge, facts, fill, h, main, update } from "../lib/dom.js";
+import { button } from "../lib/controls.js";
+import { badge, facts, fill, h, main, muted, update } from "../lib/dom.js";
 import { count, moment, phrase } from "../lib/format.js";
 import { evidence } from "../run/evidence.js";
 import { outcome } from "../run/status.js";
@@ -43,8 +44,8 @@ function buttons([name, silenced]) {
   const length = h("select", { "aria-label": "How long to silence it" }, SILENCES.map(([label]) => h("option", `for ${label}`)));
   const silence = () => change("POST", "silences", {}, { run, alert: name, seconds: SILENCES[length.selectedIndex][1] });
   const lift = () => change("DELETE", "silences", { run, alert: name });
-  if (!silenced) return [h("button", { onclick: silence }, "Silence"), length];
-  return [h("button", { onclick: lift }, "End the silence"), h("span.muted", "Nobody is notified of this alert in this run.")];
+  if (!silenced) return [button("Silence", silence), length];
+  return [button("End the silence", lift), muted("Nobody is notified of this alert in this run.")];
 }
 
 async function refresh() {

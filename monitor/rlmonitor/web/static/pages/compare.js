@@ -3,7 +3,7 @@ import { Board } from "../charts/board.js";
 import { keyBrowser } from "../charts/key_browser.js";
 import { api, link, poll } from "../lib/api.js";
 import { colorOf } from "../lib/canvas.js";
-import { empty, fill, h, main, section, swatch, table, update } from "../lib/dom.js";
+import { empty, fill, h, main, muted, section, stateLabel, swatch, table, update } from "../lib/dom.js";
 import { count, duration, number } from "../lib/format.js";
 import { marksOf } from "../run/status.js";
 
@@ -15,31 +15,29 @@ const [picker, summaries, signals, settings] = [h("span"), h("div"), h("div"), h
 const named = (run) => h("span.named", swatch(colorOf(runs.indexOf(run))), h("a", { href: link("run", { run }) }, run));
 let heard = null;
 
-/** A signal lines up across runs even where their keys differ. Each member of a family gets a chart. */
+/** A signal lines up across runs even where their keys differ. So does a family, unless a run has several of it: then each gets a chart. */
 function sharedPanels(overviews) {
-  const panels = new Map();
-  overviews.forEach((overview, place) => {
-    for (const panel of overview.panels) {
-      for (const { key, label } of panel.lines) {
-        const title = label === key && panel.lines.length === 1 ? panel.title : `${panel.title}: ${label}`;
-        if (!panels.has(title)) panels.set(title, { ...panel, title, lines: [] });
-        panels.get(title).lines.push(lineOf(place, key));
-      }
+  const all = overviews.flatMap(({ panels }, place) => panels.flatMap((panel) => panel.lines.map((line) => ({ ...line, panel, place }))));
+  return [...Map.groupBy(all, ({ panel }) => panel.name).values()].flatMap((lines) => {
+    const [{ panel }] = lines, byMember = Map.groupBy(lines, ({ label }) => label);
+    if (lines.some((line) => line.panel.lines.length > 1)) {
+      return [...byMember].map(([label, own]) => ({ ...panel, title: `${panel.title}: ${label}`, lines: own.map(({ place, key }) => lineOf(place, key)) }));
     }
+    return { ...panel, lines: lines.map(({ place, key, label }) => lineOf(place, key, label !== key && label)) };
   });
-  return [...panels.values()];
 }
 
 function summaryTable(rows) {
   return table(["Run", "State", "Health", ">Step", ">Reward", ">Step time", ""], rows.map(([run, state, health, step, reward, pace]) => [
-    named(run), h(`span.state.${state}`, state), h(`span.${health.level}-text`, { title: health.sentence }, health.verdict),
-    step == null ? "–" : count(step), number(reward), duration(pace),
+    named(run), stateLabel(state), h(`span.${health.level}-text`, { title: health.sentence }, health.verdict),
+    count(step), number(reward), duration(pace),
     h("a.muted", { href: link("compare", { run: runs.filter((other) => other !== run) }), "aria-label": `Remove ${run}` }, "Remove"),
   ]));
 }
 
 function differenceTable(differences) {
-  const rows = differences.map(({ setting, values }) => [h("code", setting), ...values.map((value) => (value === null ? h("span.muted", "not set") : h("code", value)))]);
+  const isPartial = ({ values }) => values.includes(null); // under two trainers, nearly every setting is
+  const rows = differences.toSorted((one, other) => isPartial(one) - isPartial(other)).map(({ setting, values }) => [h("code", setting), ...values.map((value) => (value === null ? muted("not set") : h("code", value)))]);
   return runs.length > 1 && section("Differences in configuration", rows.length ? h(".tall", table(["Setting", ...runs.map(named)], rows)) : h("p.muted", "None."));
 }
 

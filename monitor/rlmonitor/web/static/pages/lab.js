@@ -1,8 +1,9 @@
 // The reward lab. The server does the maths.
-import { api, link, parameter, remember, send } from "../lib/api.js";
-import { badge, empty, fill, h, main, section } from "../lib/dom.js";
+import { api, link, oneAtATime, parameter, refusal, remember, send } from "../lib/api.js";
+import { button } from "../lib/controls.js";
+import { badge, empty, fill, h, main, muted, note, remark, section } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
-import { note, oneAtATime, promptCard, refusal, signed, signedBar } from "../rollouts/parts.js";
+import { promptCard, signed, signedBar } from "../rollouts/parts.js";
 
 const ADVANTAGES = [["grpo", "GRPO", "sum, then normalise"], ["gdpo", "GDPO, per group", "normalise, then sum"], ["difference", "Difference", "GDPO less GRPO"], ["gdpo_whitened", "GDPO, as in verl", "whitened over tokens"]];
 const LONGEST_IN_ADDRESS = 6000;
@@ -37,7 +38,7 @@ function showResult(result) {
   const light = (rows) => outputs.forEach(({ element }, index) => element.classList.toggle("lit", rows.includes(index)));
   const found = result.findings.map(({ kind, text, better, worse }) => h("p", { onpointerenter: () => light([better, worse]), onpointerleave: () => light([]) }, badge("warning", kind), text));
   fill(findings, h(".card.findings", found.length ? found : h("p.muted", "Summing hides nothing here: GRPO separates, in the same order, every pair that GDPO does.")));
-  fill(remarks, ["z is a component's distance from the group's mean, in standard deviations. An empty cell is left out.", ...result.notes].map((each) => h("p.remark", each)));
+  fill(remarks, ["z is a component's distance from the group's mean, in standard deviations. An empty cell is left out.", ...result.notes].map(remark));
 }
 
 const recompute = oneAtATime(async () => {
@@ -102,8 +103,8 @@ async function draw(reply) {
   const addRollout = () => table.rows.push({ rewards: table.components.map(() => 0), length: table.rows.at(-1).length });
   const origin = start.step === null ? "An example. To load a real group, open it among a run's rollouts." : h("a", { href: link("group", { run, id }) }, `${run}, a group of step ${count(start.step)}`);
   fill(main,
-    h(".section-head", h("h1", "Reward lab"), h("span.muted", origin),
-      h(".controls", [["Add a rollout", addRollout], ["Add a component", addComponent], ["Reset", () => (table = original())]].map(([label, change]) => h("button", { onclick: reshaping(change) }, label)))),
+    h(".section-head", h("h1", "Reward lab"), muted(origin),
+      h(".controls", [["Add a rollout", addRollout], ["Add a component", addComponent], ["Reset", () => (table = original())]].map(([label, change]) => button(label, reshaping(change))))),
     start.notes.map((each) => note(each)), start.prompt && h(".lab-prompt", promptCard(start.prompt)), sheet, trouble, remarks,
     section("Where summing hides a difference", findings));
   drawSheet();

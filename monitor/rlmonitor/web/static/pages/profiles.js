@@ -1,5 +1,6 @@
 // The profiles that are attached to a run, and one of them in full.
 import { api, link, parameter, poll, remember, send } from "../lib/api.js";
+import { linkButton } from "../lib/controls.js";
 import { badge, empty, fill, h, main, table, update } from "../lib/dom.js";
 import { counted, fileName, moment, phrase } from "../lib/format.js";
 import { clipped } from "../profiles/parts.js";
@@ -14,8 +15,8 @@ function removal({ id }) {
     if (id === wanted) location.replace(link("profiles", { run }));
     else await refresh();
   };
-  const offer = () => fill(cell, h("button.link", { onclick: ask }, "Remove"));
-  const ask = () => fill(cell, h("button.link.critical-text", { onclick: remove }, "Remove for good"), h("button.link", { onclick: offer }, "Keep"));
+  const offer = () => fill(cell, linkButton("Remove", ask));
+  const ask = () => fill(cell, h("button.link.critical-text", { onclick: remove }, "Remove for good"), linkButton("Keep", offer));
   const cell = h("span");
   return offer();
 }

@@ -1,10 +1,13 @@
 // One prompt across training.
 import { Board } from "../charts/board.js";
-import { api, link, numberParameter, parameter, remember } from "../lib/api.js";
-import { badge, choice, fill, h, main, section } from "../lib/dom.js";
+import { EMPTY_CURVE } from "../charts/curves.js";
+import { api, link, numberParameter, parameter, refusal, remember } from "../lib/api.js";
+import { choice, pager } from "../lib/controls.js";
+import { badge, fill, h, hint, main, muted, note, section } from "../lib/dom.js";
 import { count, counted, number } from "../lib/format.js";
+import { mean } from "../lib/numbers.js";
 import { missing } from "../rollouts/opening.js";
-import { byReward, gathered, mean, note, pager, promptCard, refusal, responseCard, sampleNote, toRollout } from "../rollouts/parts.js";
+import { byReward, gathered, promptCard, responseCard, sampleNote, toRollout } from "../rollouts/parts.js";
 
 const MOST_ROLLOUTS = 10_000, STEPS_A_PAGE = 12;
 const CHARTS = { reward: "Mean reward", length: "Mean length" };
@@ -13,14 +16,14 @@ const view = { offset: Math.max(0, numberParameter("offset") ?? 0), order: param
 
 function curveOf(visits, { field, validation }) {
   const points = visits.filter(([first]) => first.validation === validation).map((visit) => [visit[0].step, mean(visit.map((each) => each[field]))]).filter(([, value]) => value !== null);
-  return { steps: points.map(([step]) => step), values: points.map(([, value]) => value), times: [], nonfinite: {} };
+  return { ...EMPTY_CURVE, steps: points.map(([step]) => step), values: points.map(([, value]) => value) };
 }
 
 function visitRow(visit) {
   const ranked = byReward(visit), [{ id, step, validation }] = visit;
   const shown = ranked.length > 1 ? [[ranked[0], "Best"], [ranked.at(-1), "Worst"]] : [[ranked[0], "The only one"]];
   return h(".visit",
-    h(".visit-head", h("h3", `Step ${count(step)}`), validation && badge("plain", "validation"), h("span.muted", `mean reward ${number(mean(visit.map((each) => each.reward)), 3)}`), h("a", { href: link("group", { run, id }) }, "Its group")),
+    h(".visit-head", h("h3", `Step ${count(step)}`), validation && badge("plain", "validation"), muted(`mean reward ${number(mean(visit.map((each) => each.reward)), 3)}`), h("a", { href: link("group", { run, id }) }, "Its group")),
     shown.map(([rollout, title]) => responseCard(rollout, toRollout(run, rollout), title)));
 }
 
@@ -41,12 +44,12 @@ async function draw({ rollouts, total, kept, made }) {
   const { rollout } = await api("rollout", { run, id: rollouts[0].id });
   turn({ offset: view.offset < visits.length ? view.offset : 0 });
   return [
-    h(".section-head", h("h2", "One prompt across training"), h("span.muted", `${counted(total, "rollout")} in ${counted(visits.length, "step")}`),
+    h(".section-head", h("h2", "One prompt across training"), muted(`${counted(total, "rollout")} in ${counted(new Set(rollouts.map(({ step }) => step)).size, "step")}`),
       h(".controls", h("a.button", { href: link("rollouts", { run, prompt_id: rollout.prompt_id }) }, "List its rollouts"))),
     sampleNote(kept, made),
     total > rollouts.length && note(`Only the newest ${count(rollouts.length)} are shown.`),
     h(".prompt-top", promptCard(rollout.prompt), panels.map((panel) => board.chart(panel))),
-    section(["Its answers", h("span.muted.hint", "Click a chart to go to a step."), h(".controls", choice({ asc: "Oldest first", desc: "Newest first" }, view.order, (order) => turn({ order, offset: 0 })))], rows),
+    section(["Its answers", hint("Click a chart to go to a step."), h(".controls", choice({ asc: "Oldest first", desc: "Newest first" }, view.order, (order) => turn({ order, offset: 0 })))], rows),
   ];
 }
 

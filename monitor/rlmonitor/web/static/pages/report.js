@@ -1,10 +1,11 @@
 // An offline report with rollouts: the run's page, and a second tab for the steps that were chosen.
 import "./run.js";
 import { embedded } from "../lib/api.js";
-import { choice, fill, h, main, section } from "../lib/dom.js";
+import { choice } from "../lib/controls.js";
+import { fill, h, main, muted, note, section } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { rolloutDetail } from "../rollouts/detail.js";
-import { byReward, flags, note, promptCard, responseCard, sampleNote } from "../rollouts/parts.js";
+import { byReward, flags, promptCard, responseCard, sampleNote } from "../rollouts/parts.js";
 
 const LIMITS = "This file holds answers that were computed when it was written, under the run's own algorithm. It can't switch the algorithm, vary the ratio or open the reward lab: those need the server.";
 const steps = embedded.rollouts, pane = h(".exported", { hidden: true });
@@ -22,7 +23,7 @@ function stepView(index) {
   return [
     choice(Object.fromEntries(steps.map((step, each) => [each, stepName(step)])), String(index), (each) => (location.hash = `step-${each}`)),
     sampleNote(counts.kept, counts.total),
-    groups.map((group, place) => section([`Group ${place + 1}`, h("span.muted", group[0].task_id)],
+    groups.map((group, place) => section([`Group ${place + 1}`, group[0].task_id != null && muted(`Task ${group[0].task_id}`)],
       promptCard(group[0].prompt), h(".responses", byReward(group).map((each) => responseCard(each, open(each)))))),
   ];
 }
@@ -31,7 +32,7 @@ async function rolloutView({ index, group, rollout }) {
   const { perToken, colours, cards } = await unpack(rollout.packed);
   const source = { positions: new Set(Object.keys(cards).map(Number)), colours: () => colours, cards: ({ position }) => cards[position] };
   return [
-    h(".section-head", h("h2", h("a", { href: `#step-${index}` }, stepName(steps[index])), h("span.muted", " / "), `Rollout ${rollout.id}`), flags(rollout)),
+    h(".section-head", h("h2", h("a", { href: `#step-${index}` }, stepName(steps[index])), muted(" / "), `Rollout ${rollout.id}`), flags(rollout)),
     note(LIMITS),
     rolloutDetail({ rollout: { ...rollout, ...perToken }, group, step: steps[index].counts }, source, open),
   ];

@@ -1,9 +1,10 @@
 // A run's rollouts: filtered, sorted and paged, beside a dial of the whole run.
-import { api, link, numberParameter, parameter, poll, remember } from "../lib/api.js";
+import { api, link, numberParameter, oneAtATime, parameter, poll, refusal, remember } from "../lib/api.js";
+import { button, pager, sortHeading } from "../lib/controls.js";
 import { empty, fill, h, main } from "../lib/dom.js";
 import { count, counted, fileName, number } from "../lib/format.js";
 import { Filters } from "../rollouts/filters.js";
-import { flags, oneAtATime, pager, refusal, sampleNote, signed, toRollout } from "../rollouts/parts.js";
+import { flags, responseText, sampleNote, signed, toRollout } from "../rollouts/parts.js";
 import { Radial } from "../rollouts/radial.js";
 
 const PAGE = 25;
@@ -21,40 +22,40 @@ function change(changes) {
   return refresh();
 }
 
-function sortHeading(sort) {
+function heading(sort) {
   const onclick = () => change({ sort, order: view.sort === sort && view.order === "desc" ? "asc" : "desc", offset: 0 });
-  return h(`th.number.${sort}`, { "aria-sort": view.sort === sort && `${view.order}ending` }, h("button.sort", { onclick }, SORTS[sort]));
+  return sortHeading("th.number", SORTS[sort], view.sort === sort && `${view.order}ending`, onclick);
 }
 
 function row(rollout) {
   const { id, task_id, data_source, prompt_id } = rollout;
-  const narrowing = (name, value) => value != null && h("button.tag", { title: "Show only these", onclick: () => filters.set({ [name]: value }) }, value);
+  const narrowing = (name, value, label = value) => value != null && h("button.tag", { title: "Show only these", onclick: () => filters.set({ [name]: value }) }, label);
   return h("tr",
     h("td.number", count(rollout.step)),
     h("td.texts",
-      h("a", toRollout(run, rollout), h(".asked", rollout.prompt), h(rollout.response ? ".answered" : ".answered.muted", rollout.response || "Empty")),
+      h("a", toRollout(run, rollout), h(".asked", rollout.prompt), responseText(rollout, ".answered")),
       h(".beneath", h("a", { href: link("group", { run, id }) }, "Group"), rollout.prompt && h("a", { href: link("prompt", { run, prompt_id }) }, "Across training"),
-        narrowing("data_source", data_source), narrowing("task_id", task_id), flags(rollout))),
+        narrowing("data_source", data_source), narrowing("task_id", task_id, `task ${task_id}`), flags(rollout))),
     h("td.number", h("b", number(rollout.reward, 3))),
     h("td.number", signed(rollout.advantage)),
-    h("td.number", rollout.length == null ? "–" : count(rollout.length)),
-    h("td.number.muted.model_version", rollout.model_version ?? "–"));
+    h("td.number", count(rollout.length)),
+    h("td.number.muted", rollout.model_version ?? "–"));
 }
 
 /** Not every step has rollouts, so a step without any offers its neighbours. */
 async function nothing(query, { total }) {
-  if (total) return empty("This page is past the end", h("button", { onclick: () => change({ offset: 0 }) }, "Go to the first page"));
+  if (total) return empty("This page is past the end", button("Go to the first page", () => change({ offset: 0 })));
   if (!filters.any) {
     return empty("No rollouts yet", "The verl and TRL hooks send them, unless ", h("code", "rollouts.keep"), " is none. From other code, call ", h("code", "rlmonitor.log_rollouts(rollouts, step)"), ", or load files with ", h("code", "rlmonitor import"), ".");
   }
   const sides = query.step === null ? [] : [{ step_max: query.step, order: "desc" }, { step_min: query.step, order: "asc" }];
   const found = await Promise.all(sides.map((side) => api("rollouts", { run, ...query, step: null, ...side, limit: 1, detail: "preview" })));
-  const nearest = found.flatMap(({ rollouts }) => rollouts).map(({ step }) => h("button", { onclick: () => filters.setStep(step) }, `Go to step ${count(step)}`));
-  return empty(nearest.length ? `No rollouts at step ${query.step}` : "No stored rollout matches", h("span.controls", nearest, h("button", { onclick: () => filters.clear() }, "Clear the filters")));
+  const nearest = found.flatMap(({ rollouts }) => rollouts).map(({ step }) => button(`Go to step ${count(step)}`, () => filters.setStep(step)));
+  return empty(nearest.length ? `No rollouts at step ${query.step}` : "No stored rollout matches", h("span.controls", nearest, button("Clear the filters", () => filters.clear())));
 }
 
 function list(query, { rollouts, total, total_is_exact: exact, kept, made }) {
-  const [first, ...others] = Object.keys(SORTS).map(sortHeading);
+  const [first, ...others] = Object.keys(SORTS).map(heading);
   const download = h("a.button", { href: link("api/v1/rollouts/export", { run, ...query }), download: `${fileName(run)}-rollouts.jsonl` }, "Download JSON Lines");
   return [
     sampleNote(kept, made),

@@ -2,7 +2,7 @@
 import { Board } from "../charts/board.js";
 import { keyBrowser } from "../charts/key_browser.js";
 import { api, embedded, parameter, poll } from "../lib/api.js";
-import { fill, h, main, section, update } from "../lib/dom.js";
+import { fill, h, hint, main, section, update } from "../lib/dom.js";
 import { ago } from "../lib/format.js";
 import { hardwareSection } from "../run/hardware.js";
 import { attemptsSection, configSection, droppedSection, metricsSection, tracebackSection } from "../run/records.js";
@@ -18,7 +18,7 @@ let described = null, heard = null;
 
 function signalCharts(panels) {
   const ours = panels.map((panel) => ({ ...panel, lines: panel.lines.map((line) => ({ ...line, run })) }));
-  return ours.length > 0 && section(["Signals", h("span.muted.hint", "Drag to zoom. Double-click to zoom out.")], board.grid(ours));
+  return ours.length > 0 && section(["Signals", hint("Drag to zoom. Double-click to zoom out.")], board.grid(ours));
 }
 
 async function showRecords({ attempts: attemptCount, state, heard_ns, step }) {

@@ -1,6 +1,7 @@
 // The list of runs.
 import { api, link, parameter, poll, remember } from "../lib/api.js";
-import { badge, empty, fill, h, main, matcher, searchBox, update } from "../lib/dom.js";
+import { matcher, searchBox, sortHeading } from "../lib/controls.js";
+import { badge, empty, fill, h, main, muted, stateLabel, update } from "../lib/dom.js";
 import { ago, count, counted, duration, number, phrase, remaining } from "../lib/format.js";
 
 const AT_A_TIME = 100;
@@ -42,11 +43,11 @@ function cells([run, heard]) {
   const alerts = (severity, names) => names.map((name) => h(`a.badge.${severity}`, { href: link("alert", { run: run.run, name }) }, phrase(name)));
   return [
     h("td", h("input", { type: "checkbox", "aria-label": `Compare ${run.run}`, checked: chosen.has(run.run), onchange })),
-    h("td.name", h("a", { href: link("run", { run: run.run }), title: run.run }, h("span.muted", `${project}/`), name.join("/"))),
-    h("td", h(`span.state.${run.state}`, { title: run.reason }, run.state)),
+    h("td.name", h("a", { href: link("run", { run: run.run }), title: run.run }, muted(`${project}/`), name.join("/"))),
+    h("td", stateLabel(run.state, run.reason)),
     h("td", h(".badges", alerts("critical", run.critical), alerts("warning", run.warnings), run.dropped > 0 && badge("plain", `${count(run.dropped)} dropped`))),
     h("td", h(".spark", sparkline(run.reward_trend), number(run.reward, 3))),
-    h("td.number", run.step == null ? "–" : count(run.step), run.total_steps ? h("span.muted.total", ` / ${count(run.total_steps)}`) : null),
+    h("td.number", count(run.step), run.total_steps ? h("span.muted.total", ` / ${count(run.total_steps)}`) : null),
     h("td.number", duration(run.seconds_per_step)),
     h("td.number", duration(remaining(run))),
     h("td.number.muted", heard),
@@ -67,7 +68,7 @@ function headings() {
   return [h("th"), Object.entries(COLUMNS).map(([name, [title]], place) => {
     const onclick = () => (remember({ sort: (sort = sort === name ? `-${name}` : name) }), draw());
     const order = sort === name ? "ascending" : sort === `-${name}` ? "descending" : null;
-    return h(place > 3 ? "th.number" : "th", { "aria-sort": order }, h("button.sort", { onclick }, title));
+    return sortHeading(place > 3 ? "th.number" : "th", title, order, onclick);
   })];
 }
 

@@ -1,18 +1,18 @@
 // A run's timeline, and where each step's time went.
 import { api, inNanoseconds, numberParameter, parameter, poll, remember } from "../lib/api.js";
-import { empty, fill, h, main, searchBox, section, update } from "../lib/dom.js";
+import { button } from "../lib/controls.js";
+import { empty, fill, h, main, section, update } from "../lib/dom.js";
 import { duration, fileName } from "../lib/format.js";
 import { breakdownView } from "../timeline/breakdown.js";
+import { gestureHint, laneFilter, zoomButtons } from "../timeline/controls.js";
 import { serverSource } from "../timeline/sources.js";
-import { Timeline } from "../timeline/timeline.js";
+import { padded, Timeline } from "../timeline/timeline.js";
 import { traceView } from "../timeline/trace.js";
 
-const HINT = "Drag to zoom · Shift-drag to pan · Ctrl-wheel or W A S D · Click a phase or a step";
 const run = parameter("run"), [startNs, endNs] = ["start_ns", "end_ns"].map(numberParameter);
 const [trace, breakdown, stepLength, nothing] = [h("div"), h("div"), h("span.muted"), h("div")];
 const timeline = new Timeline(serverSource(run), {
   range: startNs > 0 && endNs > startNs ? [startNs / 1e6, endNs / 1e6] : null,
-  search: parameter("lanes") ?? "",
   onRange: (range) => remember(inNanoseconds(range)),
   onSpan: showTrace,
   onStep: (time) => goTo({ at_ns: inNanoseconds([time, time]).start_ns }),
@@ -21,10 +21,7 @@ let shown = null, traced = null, asked = 0;
 // With neither a step nor a window, the breakdown follows the newest step.
 let wanted = numberParameter("step") !== null ? { step: Math.round(numberParameter("step")) } : timeline.range ? { at_ns: BigInt(Math.round((startNs + endNs) / 2)) } : {};
 
-function zoomTo([start, end]) {
-  const margin = Math.max((end - start) * 0.02, 0.05);
-  timeline.show([start - margin, end + margin]);
-}
+const zoomTo = (range) => timeline.show(padded(range));
 
 async function loadStep() {
   const request = ++asked, step = await api("timeline/step", { run, ...wanted });
@@ -35,7 +32,7 @@ async function loadStep() {
   if (document.activeElement !== stepBox) stepBox.value = step.step;
   [earlier.disabled, later.disabled] = [step.previous === null, step.next === null];
   fill(stepLength, duration((step.range[1] - step.range[0]) / 1000), step.in_progress && " so far");
-  update(breakdown, step, () => breakdownView(step, { onLane: filterLanes, onSpan: showTrace }));
+  update(breakdown, step, () => breakdownView(step, { onLane: lanes.set, onSpan: showTrace }));
   timeline.step = step.step;
   timeline.draw();
 }
@@ -52,7 +49,7 @@ async function loadTrace() {
   const span = traced, found = await api("timeline/trace", { run, process: span.process, id: span.id, ...inNanoseconds([span.start - 1, span.start + 1]) });
   if (span !== traced) return;
   span.growing = found.phases[0].end_ns === null;
-  fill(trace, traceView(found, { chosen: span.id, onZoom: zoomTo, onClose: () => showTrace(null) }));
+  fill(trace, traceView(found, { run, chosen: span.id, onZoom: zoomTo, onClose: () => showTrace(null) }));
 }
 
 async function showTrace(span) {
@@ -64,11 +61,6 @@ async function showTrace(span) {
   trace.scrollIntoView({ block: "nearest" });
 }
 
-function filterLanes(text) {
-  remember({ lanes: (laneBox.value = text) });
-  timeline.filter(text);
-}
-
 async function exportTrace() {
   const content = await api("timeline/chrome", { run, ...inNanoseconds(timeline.range), lanes: timeline.search });
   const href = URL.createObjectURL(new Blob([JSON.stringify(content)], { type: "application/json" }));
@@ -76,14 +68,12 @@ async function exportTrace() {
   URL.revokeObjectURL(href);
 }
 
-const button = (label, onclick, name = label) => h("button", { onclick, "aria-label": name }, label);
-const laneBox = searchBox("Filter lanes", timeline.search, filterLanes);
+const lanes = laneFilter(timeline);
 const stepBox = h("input", { type: "number", "aria-label": "Step", onchange: () => stepBox.value && goTo({ step: Math.round(stepBox.valueAsNumber) }) });
 const earlier = button("‹", () => goTo({ step: shown.previous }), "Previous step"), later = button("›", () => goTo({ step: shown.next }), "Next step");
 const steps = section(["Where the time went", stepLength, h(".controls", "Step", earlier, stepBox, later, button("Zoom to it", () => goTo({ step: shown.step })))], breakdown);
-const controls = h(".controls", button("−", () => timeline.adjust(2), "Zoom out"), button("+", () => timeline.adjust(0.5), "Zoom in"),
-  button("Whole run", () => timeline.show(null)), button("Export trace", exportTrace));
-const page = h("div", { hidden: true }, h(".section-head", laneBox, h("span.muted.hint", HINT), controls), timeline.element, trace, steps);
+const controls = h(".controls", zoomButtons(timeline, "Whole run"), button("Export trace", exportTrace));
+const page = h("div", { hidden: true }, h(".section-head", lanes.box, gestureHint("phase"), controls), timeline.element, trace, steps);
 fill(main, h(".timeline-page", nothing, page));
 
 const [process, id, start] = (parameter("phase") ?? "").split("_").map(Number);

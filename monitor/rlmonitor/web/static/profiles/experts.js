@@ -1,9 +1,11 @@
 // An experts profile: the heatmap of a chosen step, role and rank, and how uneven each of them is.
 import { parameter, remember } from "../lib/api.js";
-import { facts, fill, h, section } from "../lib/dom.js";
+import { linkButton, select } from "../lib/controls.js";
+import { facts, fill, h, muted, section } from "../lib/dom.js";
 import { count, percent } from "../lib/format.js";
+import { highest } from "../lib/numbers.js";
 import { heatmapView, times } from "./heatmap.js";
-import { action, clipped, highest, hint, longTable, select, titleOf } from "./parts.js";
+import { clipped, longTable, titleOf } from "./parts.js";
 
 const FIELDS = { step: "Step", role: "Role", rank: "Rank" };
 
@@ -16,7 +18,7 @@ function figures(heatmap, encoding) {
 function hottestView(heatmaps) {
   const hottest = heatmaps.flatMap((heatmap) => heatmap.hottest).sort((one, other) => other.times_mean - one.times_mean);
   const row = ({ layer, expert, tokens, times_mean }) => [`Layer ${layer} · expert ${expert}`, count(tokens), times(times_mean)];
-  return section(["Hottest experts", hint(titleOf(heatmaps[0]))],
+  return section(["Hottest experts", muted(titleOf(heatmaps[0]))],
     hottest.length ? longTable(["Expert", ">Tokens", ">Times the mean"], hottest, row) : h(".card.none", "Every expert has the same load."));
 }
 
@@ -45,7 +47,7 @@ export function expertsView({ result: { heatmaps, encoding } }) {
 
   show(heatmaps.find((heatmap) => fields.every((field) => String(heatmap[field] ?? "") === (parameter(field) ?? ""))) ?? byImbalance[0]);
   const open = (heatmap) => (choose(heatmap), controls.scrollIntoView({ block: "nearest" }));
-  const row = (heatmap) => [clipped(titleOf(heatmap), action(titleOf(heatmap), () => open(heatmap))), times(heatmap.mean_imbalance), times(heatmap.worst_imbalance), percent(heatmap.unused_share)];
-  const all = section(["Imbalance", hint("A layer's busiest expert over its mean, with the most uneven first")], longTable(["Dump", ">Mean", ">Worst", ">Unused"], byImbalance, row));
+  const row = (heatmap) => [clipped(titleOf(heatmap), linkButton(titleOf(heatmap), () => open(heatmap))), times(heatmap.mean_imbalance), times(heatmap.worst_imbalance), percent(heatmap.unused_share)];
+  const all = section(["Imbalance", muted("A layer's busiest expert over its mean, with the most uneven first")], longTable(["Dump", ">Mean", ">Worst", ">Unused"], byImbalance, row));
   return [controls, maps, h(".pair", hottest, all)];
 }

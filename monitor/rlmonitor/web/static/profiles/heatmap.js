@@ -1,12 +1,13 @@
 // Layers by experts, coloured by each expert's load over its layer's mean.
 import { stepTicks } from "../charts/scales.js";
-import { prepare, theme } from "../lib/canvas.js";
-import { h } from "../lib/dom.js";
+import { BLUE, GREY, painted, prepare, theme } from "../lib/canvas.js";
+import { h, ramp, swatch } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
+import { clamp, mean } from "../lib/numbers.js";
 import { hideTooltip, showTooltip } from "../lib/tooltip.js";
-import { painted, sum, titleOf } from "./parts.js";
+import { titleOf } from "./parts.js";
 
-const COLD = "#4470e6", HOT = "#e2482f", UNUSED = "#8791a5";
+const COLD = BLUE, HOT = "#e2482f", UNUSED = GREY;
 const SHADES = 16, LEFT = 52, RIGHT = 104, TOP = 24, TALLEST = 1200, LABELLED = 14;
 
 export const times = (ratio) => `${ratio.toFixed(2)}×`;
@@ -15,7 +16,7 @@ export const times = (ratio) => `${ratio.toFixed(2)}×`;
 function drawCells(context, tokens, means, most, across, down) {
   const shades = Array.from({ length: 2 * SHADES + 1 }, () => []), unused = [], gap = Math.min(across, down) > 6 ? 1 : 0;
   tokens.forEach((row, layer) => row.forEach((load, expert) => {
-    const shade = Math.round(SHADES * Math.max(-1, Math.min(1, Math.log(load / means[layer]) / Math.log(most))));
+    const shade = Math.round(SHADES * clamp(Math.log(load / means[layer]) / Math.log(most), -1, 1));
     (load > 0 ? shades[shade + SHADES] : unused).push([expert, layer]);
   }));
   const paint = (cells, color, alpha) => {
@@ -52,7 +53,7 @@ function drawMargins(context, { tokens, imbalance }, most, width, across, down) 
 }
 
 export function heatmapView(heatmap, most) {
-  const { tokens } = heatmap, means = tokens.map((row) => sum(row, (load) => load) / row.length);
+  const { tokens } = heatmap, means = tokens.map(mean);
   const down = Math.min(TALLEST / tokens.length, Math.max(6, Math.min(32, Math.floor(540 / tokens.length)))), height = TOP + Math.ceil(down * tokens.length) + 4;
   const acrossOf = (width) => (width - LEFT - RIGHT) / tokens[0].length;
   const onpointermove = (event) => {
@@ -67,8 +68,7 @@ export function heatmapView(heatmap, most) {
     drawCells(context, tokens, means, most, acrossOf(width), down);
     drawMargins(context, heatmap, most, width, acrossOf(width), down);
   });
-  const ramp = h("i.ramp", { style: { backgroundImage: `linear-gradient(to right, ${COLD}99, transparent, ${HOT})` } });
-  const key = h(".caption.muted", h("span", "Load over the layer's mean"), h("span", `${number(1 / most, 2)}×`, ramp, `${number(most, 3)}×`),
-    h("span", h("span.swatch", { style: { background: `${UNUSED}8c` } }), "No tokens"));
+  const key = h(".caption.muted", h("span", "Load over the layer's mean"), h("span", `${number(1 / most, 2)}×`, ramp([`${COLD}99`, "transparent", HOT]), `${number(most, 3)}×`),
+    h("span", swatch(`${UNUSED}8c`), "No tokens"));
   return h("figure.card.heatmap", canvas, key);
 }

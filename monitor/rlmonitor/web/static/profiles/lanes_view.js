@@ -1,9 +1,13 @@
 // The lanes of a timeline profile, with their controls.
 import { numberParameter, parameter, remember } from "../lib/api.js";
-import { choice, h, searchBox } from "../lib/dom.js";
+import { choice, select } from "../lib/controls.js";
+import { h, legend, muted } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
-import { captureSource, CaptureTimeline, laneName, padded, PARTS, stepsOf } from "./lanes.js";
-import { hint, labelOf, legend, select, sum } from "./parts.js";
+import { sum } from "../lib/numbers.js";
+import { gestureHint, laneFilter, zoomButtons } from "../timeline/controls.js";
+import { padded, Timeline } from "../timeline/timeline.js";
+import { captureSource, laneName, PARTS, stepsOf } from "./lanes.js";
+import { labelOf } from "./parts.js";
 
 const LEVELS = { 1: "Outermost", 3: "3 levels", Infinity: "All stages" };
 
@@ -17,8 +21,8 @@ function firstRange(steps) {
 
 function captionOf({ captures }) {
   const omitted = sum(captures, (capture) => capture.stages_omitted);
-  return h(".caption", captures.some(({ track }) => track) && legend(PARTS), omitted > 0 && hint(`Left out: ${counted(omitted, "short stage")}`),
-    h("span.muted.hint", "Drag to zoom · Shift-drag to pan · Ctrl-wheel or W A S D · Click a stage or a step"));
+  return h(".caption", captures.some(({ track }) => track) && legend(PARTS), omitted > 0 && muted(`Left out: ${counted(omitted, "short stage")}`),
+    gestureHint("stage"));
 }
 
 /** Returns its element, and `reveal(range, worker)`. */
@@ -27,9 +31,8 @@ export function lanesView(result) {
   const stepAt = (time) => steps.findIndex(([, start, end]) => time >= start && time <= end);
   const choiceFor = (range) => (range ? stepAt((range[0] + range[1]) / 2) + 1 : 0);
   const showStep = (place) => timeline.show(steps[place] ? padded(steps[place].slice(1)) : null);
-  const timeline = new CaptureTimeline(captureSource(result, Number(levels)), {
+  const timeline = new Timeline(captureSource(result, Number(levels)), {
     range: firstRange(steps),
-    search: parameter("lanes") ?? "",
     onRange(range) {
       remember({ from: range?.[0], to: range?.[1] });
       stepChoice.control.selectedIndex = choiceFor(range);
@@ -37,6 +40,7 @@ export function lanesView(result) {
     onSpan: ({ start, end }) => timeline.show(padded([start, end])),
     onStep: (time) => showStep(stepAt(time)),
   });
+  const lanes = laneFilter(timeline);
   timeline.unfolded = new Set(result.captures.map(laneName));
   timeline.load();
 
@@ -47,20 +51,16 @@ export function lanesView(result) {
   }
 
   async function reveal(range, worker) {
-    timeline.search = laneBox.value = "";
-    remember({ lanes: null });
+    lanes.set("");
     timeline.show(padded(range));
     await timeline.load();
     if (worker) timeline.scrollTo(labelOf(worker));
     element.scrollIntoView({ block: "nearest" });
   }
 
-  const laneBox = searchBox("Filter lanes", timeline.search, (text) => (remember({ lanes: text }), timeline.filter(text)));
   const stepChoice = select("Step", ["All", ...steps.map(([step]) => step)], choiceFor(timeline.range), (place) => showStep(place - 1));
-  const button = (label, name, onclick) => h("button", { "aria-label": name, onclick }, label);
   const isNested = result.captures.some(({ stages }) => stages.some(({ depth }) => depth));
-  const controls = h(".controls", steps.length > 1 && stepChoice, isNested && choice(LEVELS, levels, setLevels), button("−", "Zoom out", () => timeline.adjust(2)),
-    button("+", "Zoom in", () => timeline.adjust(0.5)), button("Whole profile", null, () => timeline.show(null)));
-  const element = h(".timeline-page", h(".section-head", laneBox, controls), timeline.element, captionOf(result));
+  const controls = h(".controls", steps.length > 1 && stepChoice, isNested && choice(LEVELS, levels, setLevels), zoomButtons(timeline, "Whole profile"));
+  const element = h(".timeline-page", h(".section-head", lanes.box, controls), timeline.element, captionOf(result));
   return { element, reveal };
 }

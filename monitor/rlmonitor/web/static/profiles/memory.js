@@ -1,9 +1,12 @@
 // A memory profile: each device's curves, and for one of them what was live at its peak, and its blocks.
 import { numberParameter, remember } from "../lib/api.js";
-import { badge, choice, facts, fill, h, matcher, searchBox, section } from "../lib/dom.js";
+import { BLUE } from "../lib/canvas.js";
+import { choice, firstFew, linkButton, matcher, searchBox, select } from "../lib/controls.js";
+import { badge, facts, fill, h, muted, section } from "../lib/dom.js";
 import { count, counted, percent } from "../lib/format.js";
+import { highest, sum } from "../lib/numbers.js";
 import { lengthOf, memoryChart } from "./memory_chart.js";
-import { action, bar, clipped, firstFew, highest, hint, longTable, nanos, select, size, sum, titleOf } from "./parts.js";
+import { bar, clipped, longTable, nanos, size, titleOf } from "./parts.js";
 
 const CHARTS = 8;
 const KINDS = { all: "All", peak: "Live at the peak", kept: "Never released" };
@@ -15,9 +18,9 @@ function peakView(device, onOperator) {
   const peak = device.peak_allocated_bytes, others = peak - device.untracked_bytes - sum(device.at_peak, ({ bytes }) => bytes);
   const rest = [["In no recorded block: mostly allocated before the capture", device.untracked_bytes], ["Other operators", others]];
   const parts = [...device.at_peak, ...rest.filter(([, bytes]) => bytes > 0).map(([note, bytes]) => ({ note, bytes }))].sort((one, other) => other.bytes - one.bytes);
-  const row = ({ operator, note, blocks, bytes }) => [note ? clipped(note, hint(note)) : clipped(operator, action(operator, () => onOperator(operator))), note ? "–" : count(blocks),
-    [size(bytes), h("span.share", percent(bytes / (peak || 1)))], bar([[bytes / parts[0].bytes, note ? "var(--line)" : "#4470e6"]])];
-  return section(["Live at the peak", hint("By operator")],
+  const row = ({ operator, note, blocks, bytes }) => [note ? clipped(note, muted(note)) : clipped(operator, linkButton(operator, () => onOperator(operator))), note ? "–" : count(blocks),
+    [size(bytes), h("span.share", percent(bytes / (peak || 1)))], bar([[bytes / parts[0].bytes, note ? "var(--line)" : BLUE]])];
+  return section(["Live at the peak", muted("By operator")],
     parts.length ? longTable(["Operator", ">Blocks", ">Size", ""], parts, row) : h(".card.none", "Nothing was allocated."));
 }
 
@@ -42,7 +45,7 @@ function blocksView(device) {
   };
   const box = searchBox("Filter by operator or frame", "", (search) => show({ search }));
   const listed = device.blocks_omitted ? `The ${count(device.blocks.length)} largest of ${count(device.blocks.length + device.blocks_omitted)}` : "Largest first";
-  const about = hint(listed, device.stacks.length ? " · Click one for its call stack" : " · No call stacks were recorded");
+  const about = muted(listed, device.stacks.length ? " · Click one for its call stack" : " · No call stacks were recorded");
   const element = section(["Blocks", about, h(".controls", choice(KINDS, "all", (kind) => show({ kind })), box)], body);
   show({});
   return { element, find: (search) => (show({ search: (box.value = search) }), element.scrollIntoView({ block: "nearest" })) };
@@ -67,7 +70,7 @@ export function memoryView({ result: { devices } }) {
   };
   const open = (device) => (remember({ device: devices.indexOf(device) }), show(device).scrollIntoView());
   const most = topOf(highest(devices, topOf)), isMany = devices.length > CHARTS;
-  const charts = (some) => h(".charts", some.map((device) => memoryChart(device, most, action(titleOf(device), () => open(device)))));
-  return [section(["Every device", hint(isMany ? "On one scale, with the highest peak first" : "On one scale")], firstFew(isMany ? byPeak : devices, CHARTS, charts, 3 * CHARTS)),
+  const charts = (some) => h(".charts", some.map((device) => memoryChart(device, most, linkButton(titleOf(device), () => open(device)))));
+  return [section(["Every device", muted(isMany ? "On one scale, with the highest peak first" : "On one scale")], firstFew(isMany ? byPeak : devices, CHARTS, charts, 3 * CHARTS)),
     show(devices[numberParameter("device")] ?? byPeak[0])];
 }

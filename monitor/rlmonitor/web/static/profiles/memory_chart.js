@@ -1,40 +1,34 @@
 // One device's memory over time. Each value holds until the next.
-import { timeTicks, valueScale } from "../charts/scales.js";
-import { prepare, rule, theme } from "../lib/canvas.js";
-import { h, swatch } from "../lib/dom.js";
+import { drawAxes } from "../charts/draw.js";
+import { elapsedTicks, valueScale } from "../charts/scales.js";
+import { BLUE, GREEN, ORANGE, painted, prepare, rule, theme } from "../lib/canvas.js";
+import { h, legend, muted } from "../lib/dom.js";
 import { number } from "../lib/format.js";
-import { hideTooltip, showTooltip } from "../lib/tooltip.js";
-import { legend, nanos, painted, size, titleOf, unitOf } from "./parts.js";
+import { clamp } from "../lib/numbers.js";
+import { hideTooltip, showTooltip, tooltipRow } from "../lib/tooltip.js";
+import { nanos, size, titleOf, unitOf } from "./parts.js";
 
 const LINES = [
-  { key: "reserved", label: "Reserved", color: "#e8833a" },
-  { key: "allocated", label: "Allocated", color: "#4470e6" },
-  { key: "in_blocks", label: "In recorded blocks", color: "#22a58a" },
+  { key: "reserved", label: "Reserved", color: ORANGE },
+  { key: "allocated", label: "Allocated", color: BLUE },
+  { key: "in_blocks", label: "In recorded blocks", color: GREEN },
 ];
 const TOP = 8, BOTTOM = 22, LEFT = 62, RIGHT = 14;
 
 export const lengthOf = (device) => Math.max(1, device.end_ns - device.start_ns);
 
-function drawAxes(context, device, width, bottom, x, most) {
-  const colors = theme(), [unit, unitName] = unitOf(most), scale = valueScale([0, most / unit], false, TOP, bottom);
-  context.fillStyle = colors.muted;
-  context.textAlign = "right";
-  for (const { value } of scale.ticks.filter((tick) => tick.value >= 0)) {
-    rule(context, value ? colors.grid : colors.line, LEFT, scale.at(value), width - RIGHT, scale.at(value));
-    context.fillText(value ? `${number(value)} ${unitName}` : "0", LEFT - 7, scale.at(value) + 1);
-  }
-  context.textAlign = "center";
-  for (const { value } of timeTicks(0, lengthOf(device) / 1e6, (width - LEFT) / 80)) {
-    const label = nanos(value * 1e6);
-    context.fillText(label, Math.min(x(device.start_ns + value * 1e6), width - context.measureText(label).width / 2), bottom + 8);
-  }
-  return (bytes) => scale.at(bytes / unit);
+function byteAxis(most, bottom) {
+  const [unit, unitName] = unitOf(most), scale = valueScale([0, most / unit], false, TOP, bottom);
+  const ticks = scale.ticks.filter(({ value }) => value >= 0).map(({ value }) => ({ value: value * unit, label: value ? `${number(value)} ${unitName}` : "0" }));
+  return { at: (bytes) => scale.at(bytes / unit), ticks };
 }
 
 function draw(canvas, width, device, lines, most) {
-  const context = prepare(canvas, width, canvas.clientHeight);
+  const context = prepare(canvas, width, canvas.clientHeight), bottom = canvas.clientHeight - BOTTOM;
   const x = (time) => LEFT + ((time - device.start_ns) / lengthOf(device)) * (width - LEFT - RIGHT);
-  const y = drawAxes(context, device, width, canvas.clientHeight - BOTTOM, x, most);
+  const elapsed = { at: (ms) => x(device.start_ns + ms * 1e6), ticks: elapsedTicks(0, lengthOf(device) / 1e6, (width - LEFT) / 80) };
+  const held = byteAxis(most, bottom), y = held.at;
+  drawAxes(context, { left: LEFT, right: width - RIGHT, bottom, width }, elapsed, held);
   context.beginPath();
   context.rect(LEFT - 4, 0, width - LEFT - RIGHT + 8, canvas.clientHeight);
   context.clip();
@@ -51,7 +45,7 @@ function draw(canvas, width, device, lines, most) {
     path.lineTo(x(times[0]), y(0));
     if (key === "allocated") context.fill(path);
   }
-  context.fillStyle = LINES[1].color;
+  context.fillStyle = BLUE;
   context.beginPath();
   context.arc(x(device.peak_ns), y(device.peak_allocated_bytes), 3.5, 0, 2 * Math.PI);
   context.fill();
@@ -62,14 +56,14 @@ export function memoryChart(device, most, title = titleOf(device)) {
   const lines = LINES.filter(({ key }) => device[key].bytes.length), cursor = h(".cursor", { hidden: true });
   const canvas = h("canvas", { role: "img", "aria-label": `Memory of ${titleOf(device)}` });
   const onpointermove = (event) => {
-    const share = Math.max(0, Math.min(1, (event.offsetX - LEFT) / (canvas.clientWidth - LEFT - RIGHT))), since = share * lengthOf(device);
+    const share = clamp((event.offsetX - LEFT) / (canvas.clientWidth - LEFT - RIGHT), 0, 1), since = share * lengthOf(device);
     const valueOf = ({ time_ns, bytes }) => bytes[time_ns.findLastIndex((time) => time <= device.start_ns + since)];
     cursor.hidden = false;
     cursor.style.left = `${LEFT + share * (canvas.clientWidth - LEFT - RIGHT)}px`;
-    showTooltip(event, h(".muted", nanos(since)), lines.map(({ key, label, color }) => h(".row", swatch(color), h("span.label", label), h("b", size(valueOf(device[key]))))));
+    showTooltip(event, h(".muted", nanos(since)), lines.map(({ key, label, color }) => tooltipRow(color, label, h("b", size(valueOf(device[key]))))));
   };
   const onpointerleave = () => (hideTooltip(), (cursor.hidden = true));
   const plot = h(".plot", { onpointermove, onpointerleave }, painted(canvas, (width) => draw(canvas, width, device, lines, Math.max(1, most))), cursor);
-  const caption = h("figcaption", h("h3", { title: device.path }, title), h("span.latest", h("span.muted", "peak "), size(device.peak_allocated_bytes)));
+  const caption = h("figcaption", h("h3", { title: device.path }, title), h("span.latest", muted("peak "), size(device.peak_allocated_bytes)));
   return h("figure.card.chart", caption, plot, legend(lines));
 }

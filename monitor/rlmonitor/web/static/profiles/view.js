@@ -1,16 +1,16 @@
 // A profile of any kind, with what could not be read.
-import { h } from "../lib/dom.js";
+import { firstFew } from "../lib/controls.js";
+import { h, muted } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
 import { expertsView } from "./experts.js";
 import { memoryView } from "./memory.js";
-import { firstFew } from "./parts.js";
 import { timelineView } from "./timeline.js";
 
 const VIEWS = { timeline: timelineView, memory: memoryView, experts: expertsView };
 
 function skippedView(skipped) {
   const title = `${counted(skipped.length, "file")} ${skipped.length === 1 ? "was" : "were"} skipped`;
-  const list = (some) => h("ul", some.map(({ path, reason }) => h("li", h("code", path), " ", h("span.muted", reason))));
+  const list = (some) => h("ul", some.map(({ path, reason }) => h("li", h("code", path), " ", muted(reason))));
   return h(".health.warning.skipped", { role: "status" }, h("b", title), firstFew(skipped, 5, list));
 }
 

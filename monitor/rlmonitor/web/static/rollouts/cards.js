@@ -1,22 +1,15 @@
 // The formula cards of one token. Pointing at a term lights it in every card, and a click leads to the card that gives it.
-import { badge, h } from "../lib/dom.js";
+import { badge, h, muted, remark, serverMarkup } from "../lib/dom.js";
 import { hideTooltip, showTooltip } from "../lib/tooltip.js";
-
-/** The server builds this MathML from checked terms and from numbers. No text of a run's is in it. */
-function formula(selector, mathml) {
-  const element = h(selector);
-  element.innerHTML = mathml;
-  return element;
-}
 
 function line({ term, symbols, numbers, won, formula: text }) {
   return h(won ? ".line.won" : ".line", { "data-gives": term },
-    text.includes("=") && formula(".symbols", symbols), formula(".numbers", numbers), won && badge("good", "taken"));
+    text.includes("=") && serverMarkup(".symbols", symbols), serverMarkup(".numbers", numbers), won && badge("good", "taken"));
 }
 
 export function formulaCards({ cards, terms }) {
   const elements = new Map(cards.map(({ id, title, text, lines, notes }) => [id,
-    h("li.card.formula", { "data-name": id }, h("h3", title, text && h("span.muted", text)), lines.map(line), notes.map((each) => h("p.remark", each))),
+    h("li.card.formula", { "data-name": id }, h("h3", title, text && muted(text)), lines.map(line), notes.map(remark)),
   ]));
   const list = h("ol.formulas", [...elements.values()]);
   const termAt = (event) => event.target.closest("[data-term]")?.dataset ?? {};

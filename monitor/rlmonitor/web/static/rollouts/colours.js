@@ -1,24 +1,24 @@
 // The six ways to colour tokens, and their legends.
-import { h, swatch } from "../lib/dom.js";
+import { h, ramp, swatch } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 
-const BLUE = "68 132 240", ORANGE = "236 112 44", VIOLET = "160 96 224";
+const BLUE_RGB = "68 132 240", ORANGE_RGB = "236 112 44", VIOLET_RGB = "160 96 224";
 const STRONGEST = 0.55;
 
 /** `least` keeps small values pale, however small the rollout's largest is. */
 export const MEASURES = {
   mask: { label: "Action mask" },
-  logprob: { label: "Log-probability", needs: "log-probabilities", above: VIOLET, below: VIOLET, least: 1 },
-  advantage: { label: "Advantage", needs: "a reward", above: BLUE, below: ORANGE, least: 1, balanced: true },
-  kl: { label: "KL", needs: "the reference model's log-probabilities", above: VIOLET, below: ORANGE, least: 0.001 },
-  gap: { label: "Sampler gap", needs: "the sampler's and the trainer's log-probabilities", above: ORANGE, below: ORANGE, least: 0.01 },
-  objective: { label: "Objective", needs: "an advantage", above: BLUE, below: ORANGE, least: 1, balanced: true },
+  logprob: { label: "Log-probability", needs: "log-probabilities", above: VIOLET_RGB, below: VIOLET_RGB, least: 1 },
+  advantage: { label: "Advantage", needs: "a reward", above: BLUE_RGB, below: ORANGE_RGB, least: 1, balanced: true },
+  kl: { label: "KL", needs: "the reference model's log-probabilities", above: VIOLET_RGB, below: ORANGE_RGB, least: 0.001 },
+  gap: { label: "Sampler gap", needs: "the sampler's and the trainer's log-probabilities", above: ORANGE_RGB, below: ORANGE_RGB, least: 0.01 },
+  objective: { label: "Objective", needs: "an advantage", above: BLUE_RGB, below: ORANGE_RGB, least: 1, balanced: true },
 };
 
 const tint = (colour, share) => `rgb(${colour} / ${(STRONGEST * share).toFixed(3)})`;
 
 function maskScale(mask) {
-  const written = tint(BLUE, 0.45);
+  const written = tint(BLUE_RGB, 0.45);
   return {
     valueOf: (position) => Number(mask?.[position] ?? true),
     colourOf: (position) => (mask?.[position] ?? true ? written : ""),
@@ -40,7 +40,7 @@ export function scaleOf(measure, arrays, mask) {
     valueOf: (position) => values[position],
     colourOf: (position) => colour(values[position]),
     legend: [
-      h("span", end(low, "≤ "), h("i.ramp", { style: { backgroundImage: `linear-gradient(to right, ${stops.join(", ")})` } }), end(high, "≥ ")),
+      h("span", end(low, "≤ "), ramp(stops), end(high, "≥ ")),
       known.length < values.length && h("span", "Grey tokens have no value"),
     ],
   };

@@ -1,12 +1,12 @@
 // Chat messages, with their tool calls. Any of their fields may hold anything.
-import { h } from "../lib/dom.js";
+import { h, muted } from "../lib/dom.js";
 import { asText, modelText } from "./parts.js";
 
 const ROLES = ["system", "user", "assistant", "tool"];
 
 function toolCall(call) {
   const { name, arguments: given, input } = call?.function ?? call ?? {};
-  return h(".tool-call", h("h3", h("span.muted", "Calls "), asText(name ?? "a tool"), call?.id != null && h("code.muted", asText(call.id))), modelText(given ?? input ?? call));
+  return h(".tool-call", h("h3", muted("Calls "), asText(name ?? "a tool"), call?.id != null && h("code.muted", asText(call.id))), modelText(given ?? input ?? call));
 }
 
 function part(content) {

@@ -1,9 +1,9 @@
 // One rollout in full, on its page or in a report.
-import { facts, h, section } from "../lib/dom.js";
+import { facts, h, hint, note, section } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { conversation } from "./conversation.js";
 import { objectiveView } from "./objective.js";
-import { asText, byReward, labelled, note, promptCard, sampleNote, signed } from "./parts.js";
+import { asText, byReward, labelled, promptCard, sampleNote, signed } from "./parts.js";
 
 function pairs(label, record, show) {
   const rows = Object.entries(record ?? {}).map(([name, value]) => h("div", h("dt", name), h("dd", show(value))));
@@ -34,6 +34,7 @@ export function rolloutDetail({ rollout, group, step }, source, open) {
     rollout.cut ? note("This rollout was shortened to save space: text may have lost its middle, and tokens their end.") : null,
     h(".rollout-top", promptCard(rollout.prompt), records),
     rollout.messages ? section("Conversation", conversation(rollout.messages)) : null,
-    section(["Tokens and objective", h("span.muted.hint", "Click a token to see how its objective was computed.")], objectiveView(rollout, source)),
+    section(["Tokens and objective", hint("Click a token to see how its objective was computed.")],
+      rollout.validation ? note("Validation is not trained on. The cards show what would happen if it were.") : null, objectiveView(rollout, source)),
   ];
 }

@@ -1,6 +1,7 @@
 // The filters of the list of rollouts. Their names are the API's, and the address's.
 import { parameter } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { button } from "../lib/controls.js";
+import { fill, h, muted } from "../lib/dom.js";
 
 const TYPING_MS = 250;
 const FROM_LINKS = { prompt_id: "One prompt", group: "One group", attempt: "One attempt" };
@@ -20,7 +21,7 @@ export class Filters {
     };
     const text = (name, label, type = "text") => field(name, h("input", { type, placeholder: label, "aria-label": label }));
     const bound = (name, label, word, step) => field(name, h("input", { type: "number", step, placeholder: word, "aria-label": `${label} ${word}` }));
-    const range = (name, label, step) => h(".range", h("span.muted", label), bound(`${name}_min`, label, "from", step), bound(`${name}_max`, label, "to", step));
+    const range = (name, label, step) => h(".range", muted(label), bound(`${name}_min`, label, "from", step), bound(`${name}_max`, label, "to", step));
     const kinds = [["", "Training and validation"], ["false", "Training"], ["true", "Validation"]].map(([value, label]) => h("option", { value }, label));
     this.chips = h(".controls");
     this.element = h(".filters",
@@ -59,6 +60,6 @@ export class Filters {
 
   showChips() {
     const chips = Object.entries(FROM_LINKS).filter(([name]) => this.linked[name] !== null);
-    fill(this.chips, chips.map(([name, label]) => h("button", { onclick: () => this.set({ [name]: null }) }, `${label} ×`)), this.any && h("button", { onclick: () => this.clear() }, "Clear"));
+    fill(this.chips, chips.map(([name, label]) => button(`${label} ×`, () => this.set({ [name]: null }))), this.any && button("Clear", () => this.clear()));
   }
 }

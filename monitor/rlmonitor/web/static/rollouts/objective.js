@@ -1,11 +1,13 @@
 // A response's tokens beside the cards of the chosen one, with the switches of colour, algorithm and ratio.
-import { numberParameter, parameter, remember } from "../lib/api.js";
-import { choice, fill, h, update } from "../lib/dom.js";
+import { numberParameter, oneAtATime, parameter, refusal, remember } from "../lib/api.js";
+import { button, choice } from "../lib/controls.js";
+import { fill, h, muted, note, remark, update } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
+import { tooltipRow } from "../lib/tooltip.js";
 import { formulaCards } from "./cards.js";
 import { MEASURES, scaleOf } from "./colours.js";
-import { labelled, modelText, note, oneAtATime, refusal } from "./parts.js";
-import { TokenView, tokenElement } from "./tokens.js";
+import { labelled, responseText } from "./parts.js";
+import { tokenElement, TokenView } from "./tokens.js";
 
 const PER_TOKEN = ["action_mask", "logprobs", "old_logprobs", "ref_logprobs", "rollout_logprobs", "advantages", "values"];
 const FIRST_CHOICES = ["logprob", "advantage", "mask"];
@@ -19,7 +21,7 @@ function textsOf(rollout) {
 function ratioControl(start, onChange) {
   const slider = h("input", { type: "range", min: -2, max: 2, step: 0.02, "aria-label": "Ratio, as a slider", oninput: () => set(Number((2 ** slider.value).toPrecision(3))) });
   const box = h("input.ratio", { type: "number", min: 1e-8, max: 1e4, step: "any", "aria-label": "Ratio", oninput: () => box.checkValidity() && set(box.value ? box.valueAsNumber : null, true) });
-  const reset = h("button", { onclick: () => set(null) }, "Reset");
+  const reset = button("Reset", () => set(null));
   function show(ratio, typed) {
     slider.value = Math.log2(ratio ?? 1);
     if (!typed) box.value = ratio ?? "";
@@ -49,11 +51,11 @@ export function objectiveView(rollout, source) {
   function heading(position) {
     const start = texts.findLastIndex((text, index) => index <= position && text !== ""), id = rollout.token_ids?.[position];
     const remarks = [`token ${count(position + 1)} of ${count(texts.length)}`, id >= 0 && `id ${id}`, start < position && "the rest of a character", mask?.[position] === false && "not written by the model"];
-    return h(".token-name", tokenElement(texts[start] ?? ""), h("span.muted", remarks.filter(Boolean).join(" · ")));
+    return h(".token-name", tokenElement(texts[start] ?? ""), muted(remarks.filter(Boolean).join(" · ")));
   }
 
   function describe(position) {
-    return [heading(position), figures(position).map(([label, value]) => h(".row", h("span.label", label), h("b", value)))];
+    return [heading(position), figures(position).map(([label, value]) => tooltipRow(null, label, h("b", value)))];
   }
 
   function paint() {
@@ -74,7 +76,7 @@ export function objectiveView(rollout, source) {
     const options = algorithms.map(({ id, name }) => h("option", { value: id }, id === own ? `${name} (this run)` : name));
     update(switcher, algorithms, () => ["Algorithm", h("select", { onchange, disabled: Boolean(fixed), "aria-label": "Algorithm" }, options)]);
     switcher.querySelector("select").value = algorithm;
-    fill(notes, h("p.remark", algorithms.find(({ id }) => id === algorithm).summary), remarks.map((each) => note(each)), refused.map((each) => note("An algorithm file was refused: ", each)));
+    fill(notes, remark(algorithms.find(({ id }) => id === algorithm).summary), remarks.map((each) => note(each)), refused.map((each) => note("An algorithm file was refused: ", each)));
   }
 
   const refresh = oneAtATime(async () => {
@@ -91,7 +93,7 @@ export function objectiveView(rollout, source) {
       fill(chosen, tokens && heading(position));
       fill(cards, explanation ? formulaCards(explanation) : [h(".card.token-figures", describe(position).slice(1)), note("This file has the cards of the underlined tokens only.")]);
     } catch (error) {
-      fill(cards, note(refusal(error), " ", (algorithm !== null || value !== null) && h("button", { onclick: () => (change({ algorithm: null }), ratio.set(null)) }, "Show the run's own")));
+      fill(cards, note(refusal(error), " ", (algorithm !== null || value !== null) && button("Show the run's own", () => (change({ algorithm: null }), ratio.set(null)))));
     }
   });
 
@@ -103,9 +105,9 @@ export function objectiveView(rollout, source) {
   }
 
   refresh();
-  const unread = !rollout.tokens && h("p.remark", "The tokens' text is not stored. Give a tokenizer to read them.");
+  const unread = !rollout.tokens && remark("The tokens' text is not stored. Give a tokenizer to read them.");
   const response = tokens
-    ? [h(".card.token-card", h("header", measures, legend), tokens.element), unread, !rollout.tokens && labelled("Response", modelText(rollout.response))]
-    : [labelled("Response", modelText(rollout.response)), h("p.remark", "No tokens are stored for this rollout, so the cards stop at its advantage.")];
+    ? [h(".card.token-card", h("header", measures, legend), tokens.element), unread, !rollout.tokens && labelled("Response", responseText(rollout))]
+    : [labelled("Response", responseText(rollout)), remark("No tokens are stored for this rollout, so the cards stop at its advantage.")];
   return h(".objective", h(".response-side", response), h(".working", h(".controls", switcher, tokens && !fixed && ratio.elements), notes, chosen, cards));
 }

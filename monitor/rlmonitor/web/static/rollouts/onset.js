@@ -1,8 +1,8 @@
 // On an alert's page: what the model wrote before the trouble began, and after.
 import { api, link } from "../lib/api.js";
-import { h, section } from "../lib/dom.js";
+import { h, muted, note, remark, section } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { byReward, gathered, groupKey, note, responseCard, toRollout } from "./parts.js";
+import { byReward, gathered, groupKey, responseCard, toRollout } from "./parts.js";
 
 const PAIRS = 3, READ = 512;
 
@@ -33,12 +33,12 @@ export async function aroundOnset({ run, alert }) {
   const pairs = after ? late.map((each, index) => [matches[index] ? typical(matches[index].rollouts)[0] : spare[index], each]) : spare.slice(0, PAIRS).map((each) => [each, null]);
   const cell = (rollout) => (rollout
     ? h("div", h("p.asked", rollout.prompt), responseCard(rollout, toRollout(run, rollout), `Step ${count(rollout.step)}`))
-    : h("p.remark", "None is stored."));
+    : remark("None is stored."));
   const heading = (title, found) => {
     const [first] = found?.rollouts ?? [];
     return h("h3", title, first && h("a", { href: link("rollouts", { run, step: first.step, attempt: attempt > 1 ? first.attempt : null }) }, `All of step ${count(first.step)}`));
   };
-  return section(["What the model wrote", h("span.muted", "The middle response of a group, on the same prompt where one is stored")],
+  return section(["What the model wrote", muted("The middle response of a group, on the same prompt where one is stored")],
     (before?.is_sample || after?.is_sample) && note(h("b", "A sample: "), "only some groups of these steps were kept. Those kept at random come first."),
     h(".onset", heading("Before the onset", before), heading("After the onset", after), pairs.map((pair) => pair.map(cell))));
 }

@@ -1,7 +1,6 @@
 // Opens the rollout that the address names.
-import { api, link, parameter } from "../lib/api.js";
+import { api, link, parameter, refusal } from "../lib/api.js";
 import { empty, fill, h, main } from "../lib/dom.js";
-import { refusal } from "./parts.js";
 
 export const missing = (run, title, reason) => empty(title, reason, h("br"), h("a.button", { href: link("rollouts", { run }) }, "See the run's rollouts"));
 

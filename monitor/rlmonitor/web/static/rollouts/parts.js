@@ -1,7 +1,8 @@
 // The small pieces that every view of a rollout shares.
 import { link } from "../lib/api.js";
-import { badge, h } from "../lib/dom.js";
-import { count, number } from "../lib/format.js";
+import { badge, h, muted } from "../lib/dom.js";
+import { count, counted, number } from "../lib/format.js";
+import { isNumber } from "../lib/numbers.js";
 
 const ON_ONE_LINE = 60;
 const REASONS = { best: "best", worst: "worst", longest: "longest", gap: "largest gap", random: "random" };
@@ -13,17 +14,21 @@ export function asText(value) {
   return compact.length > ON_ONE_LINE ? JSON.stringify(value, null, 2) : compact;
 }
 
-export const isNumber = (value) => typeof value === "number";
-export const mean = (values) => (values.some(isNumber) ? values.filter(isNumber).reduce((sum, each) => sum + each) / values.filter(isNumber).length : null);
 export const byReward = (rollouts) => rollouts.toSorted((one, other) => isNumber(other.reward) - isNumber(one.reward) || other.reward - one.reward || 0);
 
-export const note = (...content) => h("p.note", content);
 export const modelText = (text, nothing = "Empty") => (text ? h(".model-text", asText(text)) : h(".model-text.muted", nothing));
+
+/** Trainers leave special tokens out of the text, so a response of many tokens may have none. */
+export function responseText({ response, length, redacted }, selector = ".model-text") {
+  if (response?.trim()) return h(selector, response);
+  return h(`${selector}.muted`, response ? "Only white space" : length && !redacted ? `${counted(length, "token")}, and no text` : "Empty");
+}
+
 export const labelled = (label, ...content) => h(".card.labelled", h("h3", label), content);
 export const promptCard = (prompt) => labelled("Prompt", modelText(prompt, "No prompt is stored."));
 
 export function signed(value, digits = 3) {
-  if (!isNumber(value)) return h("span.muted", number(value));
+  if (!isNumber(value)) return muted(number(value));
   const shown = Math.abs(value) < 1e-9 ? 0 : value;
   return h(shown > 0 ? "span.above" : shown < 0 ? "span.below" : "span.muted", shown > 0 ? "+" : shown < 0 ? "−" : "", number(Math.abs(shown), digits));
 }
@@ -57,13 +62,14 @@ export const groupKey = ({ id, step, validation, group, prompt_id }) => JSON.str
 
 /** `open` is the attributes of the link to the rollout. */
 export function responseCard(rollout, open, title = `Rollout ${rollout.id}`) {
-  const components = Object.entries(rollout.rewards ?? {}).map(([name, value]) => h("span", `${name} `, h("b", number(value, 3))));
+  const scores = Object.entries(rollout.rewards ?? {}), isWhole = scores.length === 1 && scores[0][1] === rollout.reward;
+  const components = !isWhole && scores.map(([name, value]) => h("span", `${name} `, h("b", number(value, 3))));
   return h("article.card.response",
-    h("header", h("a", open, title), flags(rollout),
+    h("header", h("a", open, title),
       h("span.figure", "reward ", h("b", number(rollout.reward, 3))),
       rollout.advantage != null && h("span.figure", "advantage ", h("b", signed(rollout.advantage)))),
-    modelText(rollout.response),
-    h("footer", components, rollout.length != null && h("span.length", `${count(rollout.length)} tokens`)));
+    responseText(rollout),
+    h("footer", flags(rollout), components, rollout.length != null && h("span.length", counted(rollout.length, "token"))));
 }
 
 export const toRollout = (run, { id }) => ({ href: link("rollout", { run, id }) });
@@ -77,37 +83,6 @@ export function viewsOf(run, rollout, current, title) {
     ["Prompt across training", rollout.prompt && link("prompt", { run, prompt_id })],
     ["Reward lab", link("lab", { run, id })],
   ].filter(([label, href]) => href && label !== current);
-  return h(".section-head", h("h2", h("a", { href: link("rollouts", { run, step }) }, `Step ${count(step)}`), h("span.muted", " / "), title), flags(rollout),
+  return h(".section-head", h("h2", h("a", { href: link("rollouts", { run, step }) }, `Step ${count(step)}`), muted(" / "), title), flags(rollout),
     h(".controls", views.map(([label, href]) => h("a.button", { href }, label))));
-}
-
-/** Earlier and later pages of a list. */
-export function pager({ offset, size, shown, total, exact = true }, onTurn) {
-  const range = `${count(offset + 1)}–${count(offset + shown)} of ${exact ? "" : "about "}${count(total)}`;
-  return h(".controls.pager", h("span.muted", range),
-    h("button", { disabled: offset === 0, onclick: () => onTurn(Math.max(0, offset - size)) }, "Previous"),
-    h("button", { disabled: shown < size || (exact && offset + size >= total), onclick: () => onTurn(offset + size) }, "Next"));
-}
-
-/** Wraps `work`, so that one call runs at a time, and the calls made meanwhile become one. */
-export function oneAtATime(work) {
-  let busy = false, again = false;
-  return async () => {
-    if (busy) return void (again = true);
-    busy = true;
-    try {
-      do {
-        again = false;
-        await work();
-      } while (again);
-    } finally {
-      busy = false;
-    }
-  };
-}
-
-/** The message of a request that the server refused. Any other failure is thrown on. */
-export function refusal(error) {
-  if (![400, 404, 413, 422].includes(error.status)) throw error;
-  return `${error.message[0].toUpperCase()}${error.message.slice(1)}.`;
 }

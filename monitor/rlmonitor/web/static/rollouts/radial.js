@@ -1,27 +1,25 @@
 // The whole run as a dial: steps go clockwise, and each signal has a ring.
-import { loadCurves } from "../charts/curves.js";
+import { loadCurves, valueIn } from "../charts/curves.js";
 import { stepTicks } from "../charts/scales.js";
-import { colorOf, prepare, theme } from "../lib/canvas.js";
-import { fill, h, swatch } from "../lib/dom.js";
+import { colorOf, painted, prepare, theme } from "../lib/canvas.js";
+import { fill, h, remark, swatch } from "../lib/dom.js";
 import { count, number, phrase } from "../lib/format.js";
+import { clamp, nearestIndex } from "../lib/numbers.js";
 
 const MOST_RINGS = 6;
 const GAP = 0.3, START = -Math.PI / 2 + GAP / 2, SWEEP = 2 * Math.PI - GAP;
 const RIM = 30, HUB = 0.27; // pixels for the labels, and the share of the radius that the middle takes
-
-const nearestIndex = (steps, step) => steps.reduce((best, each, index) => (Math.abs(each - step) < Math.abs(steps[best] - step) ? index : best), 0);
 
 export class Radial {
   constructor(run, onStep) {
     Object.assign(this, { run, rings: [], alerts: [], chosen: null, pointed: null });
     this.canvas = h("canvas", { role: "img", "aria-label": "The run as a dial, with a ring for each signal. Click a step to see its rollouts." });
     this.key = h(".ring-key");
-    this.element = h("aside.card.radial", this.canvas, h("div", this.key, h("p.remark", "Steps run clockwise. Click one to see its rollouts.")));
+    this.element = h("aside.card.radial", this.canvas, h("div", this.key, remark("Steps run clockwise. Click one to see its rollouts.")));
     this.canvas.addEventListener("pointermove", (event) => this.point(this.stepAt(event)));
     this.canvas.addEventListener("pointerleave", () => this.point(null));
     this.canvas.addEventListener("click", (event) => onStep(this.stepAt(event)));
-    new ResizeObserver(() => this.draw()).observe(this.canvas);
-    addEventListener("themechange", () => this.draw());
+    painted(this.canvas, () => this.draw());
   }
 
   async show({ panels, alerts }) {
@@ -47,7 +45,7 @@ export class Radial {
   }
 
   angleOf(step) {
-    return START + SWEEP * Math.max(0, Math.min(1, (step - this.first) / (this.last - this.first)));
+    return START + SWEEP * clamp((step - this.first) / (this.last - this.first), 0, 1);
   }
 
   /** The nearest step that has a value, or null in the middle. */
@@ -105,9 +103,9 @@ export class Radial {
   }
 
   showKey(step) {
-    const rows = this.rings.map(({ title, color, steps, values, nonfinite }) => {
-      const index = nearestIndex(steps, step);
-      return h("div", swatch(color), h("span", title), steps[index] !== step && h("small.muted", `step ${count(steps[index])}`), h("b", number(nonfinite[index] ?? values[index])));
+    const rows = this.rings.map((ring) => {
+      const index = nearestIndex(ring.steps, step), found = ring.steps[index];
+      return h("div", swatch(ring.color), h("span", ring.title), found !== step && h("small.muted", `step ${count(found)}`), h("b", number(valueIn(ring, index))));
     });
     const near = this.alerts.filter((alert) => (alert.onset_step ?? alert.step) <= step && step <= alert.step);
     fill(this.key, rows, near.map(({ name, severity }) => h(`.${severity}-text`, phrase(name))));

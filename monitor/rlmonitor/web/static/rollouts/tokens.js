@@ -1,5 +1,5 @@
 // A response, token by token. Only the blocks near the view have an element for each token; the rest are plain text.
-import { prepare, rule, theme } from "../lib/canvas.js";
+import { painted, prepare, rule, theme } from "../lib/canvas.js";
 import { fill, h } from "../lib/dom.js";
 import { hideTooltip, showTooltip } from "../lib/tooltip.js";
 
@@ -37,7 +37,7 @@ export class TokenView {
     this.element = h("div", this.strip, this.text);
     const watcher = new IntersectionObserver((entries) => entries.forEach(({ target, isIntersecting }) => (isIntersecting ? this.open(target) : this.close(target))), { root: this.text, rootMargin: "400px" });
     for (const block of this.blocks.keys()) watcher.observe(block);
-    new ResizeObserver(() => this.drawStrip()).observe(this.strip);
+    painted(this.strip, () => this.drawStrip());
 
     const inText = ({ target }) => this.positions.get(target.closest(".token"));
     const inStrip = ({ offsetX }) => this.peaks?.[Math.floor(offsetX)];

@@ -1,10 +1,9 @@
 // An alert's evidence: charts around its onset, what moved, and for a stall the open phases and the stacks.
-import { alertSections } from "../extensions.js";
 import { Board } from "../charts/board.js";
+import { alertSections } from "../extensions.js";
 import { api, embedded } from "../lib/api.js";
-import { badge, fill, h, section, table, update } from "../lib/dom.js";
+import { badge, fill, h, muted, section, serverMarkup, table, update } from "../lib/dom.js";
 import { count, counted, duration, number } from "../lib/format.js";
-import { runbook } from "./runbook.js";
 
 const CONTEXT = ["reward", "entropy", "grad_norm", "response_length"];
 const NAMED_LANES = 8;
@@ -35,7 +34,7 @@ function movedTable(moved) {
 function stackGroup({ lanes, phases, stack, note, culprit }) {
   const named = lanes.slice(0, NAMED_LANES).join(", ") + (lanes.length > NAMED_LANES ? ` and ${count(lanes.length - NAMED_LANES)} more` : "");
   const summary = h("summary", badge(culprit ? "critical" : "plain", culprit ? "culprit" : counted(lanes.length, "lane")),
-    h("b", named), phases.length > 0 && h("span.muted", `in ${phases.join(", ")}`), h("code.muted", stack.at(-1)?.replace(/\(.*\//, "(")));
+    h("b", named), phases.length > 0 && muted(`in ${phases.join(", ")}`), h("code.muted", stack.at(-1)?.replace(/\(.*\//, "(")));
   const frames = stack.map((frame, place) => h(place === stack.length - 1 ? "div.innermost" : "div", frame));
   return h("details.card.stack", { open: culprit }, summary, stack.length ? h("pre", frames) : h("p.muted", `No stack, as ${note}.`));
 }
@@ -43,8 +42,8 @@ function stackGroup({ lanes, phases, stack, note, culprit }) {
 function hangDetails({ stacks = [], open_phases = [], traceback }) {
   const rows = open_phases.map((each) => [each.lane, each.phase, each.late && badge("warning", "overdue"), duration(each.age_seconds), duration(each.deadline_seconds)]);
   return [
-    stacks.length > 0 && section(["Stacks", h("span.muted", "Processes with the same stack are grouped. The innermost frame is last.")], stacks.map(stackGroup)),
-    rows.length > 0 && section(["Open phases", h("span.muted", "When the alert fired.")], h(".tall", table(["Lane", "Phase", "", ">Open for", ">Deadline"], rows))),
+    stacks.length > 0 && section(["Stacks", muted("Processes with the same stack are grouped. The innermost frame is last.")], stacks.map(stackGroup)),
+    rows.length > 0 && section(["Open phases", muted("When the alert fired.")], h(".tall", table(["Lane", "Phase", "", ">Open for", ">Deadline"], rows))),
     traceback ? section("Traceback", h("pre.card.traceback", traceback)) : null,
   ];
 }
@@ -60,7 +59,7 @@ export function evidence(first, overview) {
     Promise.resolve(make({ run, alert: first })).then((content) => fill(place, content));
     return place;
   });
-  api("runbooks").then((all) => Object.hasOwn(all, first.name) && fill(guide, section("What to do", runbook(all[first.name]))));
+  api("runbooks").then((all) => Object.hasOwn(all, first.name) && fill(guide, section("What to do", serverMarkup("article.card.prose", all[first.name]))));
 
   function show(alert) {
     update(hang, alert.details, hangDetails);

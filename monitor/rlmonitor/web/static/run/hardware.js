@@ -1,9 +1,8 @@
 // Charts of a run's devices and hosts. They load only once they are scrolled to.
 import { Board } from "../charts/board.js";
+import { EMPTY_CURVE } from "../charts/curves.js";
 import { api, inNanoseconds, poll } from "../lib/api.js";
 import { h, section, update } from "../lib/dom.js";
-
-const NOTHING = { steps: [], times: [], values: [], nonfinite: {} };
 
 export function hardwareSection(run, isRunning) {
   const element = h("div"), read = (range) => api("hardware/charts", { run, ...inNanoseconds(range) });
@@ -11,7 +10,7 @@ export function hardwareSection(run, isRunning) {
 
   async function load(lines, { range }) {
     const charts = range ? await read(range) : whole;
-    return lines.map(({ key, label }) => charts.find(({ title }) => title === key)?.curves[label] ?? NOTHING);
+    return lines.map(({ key, label }) => charts.find(({ title }) => title === key)?.curves[label] ?? EMPTY_CURVE);
   }
 
   const board = new Board({ load, view: { axis: "time", smoothing: 0 } });

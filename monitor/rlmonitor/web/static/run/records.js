@@ -1,6 +1,8 @@
 // The foot of a run's page: its own metrics, its attempts, its configuration, and what went wrong or missing.
-import { empty, fill, h, matcher, searchBox, section, table } from "../lib/dom.js";
+import { matcher, searchBox } from "../lib/controls.js";
+import { empty, fill, h, section, stateLabel, table } from "../lib/dom.js";
 import { count, duration, moment, number, phrase } from "../lib/format.js";
+import { sum } from "../lib/numbers.js";
 
 const LISTED = 200;
 
@@ -11,7 +13,7 @@ function quantile(buckets, total, share) {
 }
 
 function histogram({ buckets, value }) {
-  const total = buckets.reduce((sum, [, inside]) => sum + inside, 0), most = Math.max(...buckets.map(([, inside]) => inside));
+  const total = sum(buckets, ([, inside]) => inside), most = Math.max(...buckets.map(([, inside]) => inside));
   const bars = buckets.map(([bound, inside]) => h("i", { title: `${count(inside)} up to ${number(bound)}`, style: { height: `${(100 * inside) / most}%` } }));
   const [median, high] = [0.5, 0.99].map((share) => number(quantile(buckets, total, share)));
   return h(".histogram", h("span.bars", bars), `${count(total)} values · mean ${number(value / total)} · p50 ≤ ${median} · p99 ≤ ${high}`);
@@ -58,7 +60,7 @@ export function configSection() {
 export function attemptsSection(attempts) {
   const rows = attempts.map((each) => [
     each.attempt,
-    h(`span.state.${each.state}`, each.state),
+    stateLabel(each.state),
     each.first_step == null ? "–" : `${count(each.first_step)} to ${count(each.step)}`,
     moment(each.started_ns),
     duration(Math.max(0, (each.end?.time_ns ?? each.heard_ns) - each.started_ns) / 1e9),

@@ -1,6 +1,6 @@
 // The top of a run's page: its health, its figures and its alerts.
 import { embedded, link } from "../lib/api.js";
-import { badge, facts, h, section } from "../lib/dom.js";
+import { badge, facts, h, muted, section, stateLabel } from "../lib/dom.js";
 import { ago, count, duration, fileName, moment, number, phrase, remaining } from "../lib/format.js";
 import { evidence } from "./evidence.js";
 
@@ -12,10 +12,10 @@ export function healthBanner(run, { level, verdict, sentence, alert }) {
 }
 
 export function figures(run) {
-  const total = run.total_steps ? h("span.muted", ` / ${count(run.total_steps)}`) : null;
+  const total = run.total_steps ? muted(` / ${count(run.total_steps)}`) : null;
   const download = { href: link("api/v1/report", { run: run.run }), download: `${fileName(run.run)}.html`, title: "This page as one file that opens offline" };
   const listed = facts([
-    ["State", embedded?.log ? null : h(`span.state.${run.state}`, run.state)],
+    ["State", embedded?.log ? null : stateLabel(run.state)],
     ["Step", run.step == null ? null : [count(run.step), total]],
     ["Reward", run.reward == null ? null : number(run.reward)],
     ["Step time", run.seconds_per_step == null ? null : duration(run.seconds_per_step)],

@@ -1,9 +1,10 @@
 // Where the time of one step went.
 import { colorNamed } from "../lib/canvas.js";
-import { empty, h, swatch, table } from "../lib/dom.js";
-import { count, duration, number, percent } from "../lib/format.js";
+import { linkButton } from "../lib/controls.js";
+import { empty, h, muted, swatch, table } from "../lib/dom.js";
+import { clock, count, duration, number, percent } from "../lib/format.js";
 
-const part = (title, hint, content) => h("div", h("h3", title, h("span.muted", hint)), content);
+const part = (title, aside, content) => h("div", h("h3", title, muted(aside)), content);
 
 function sharesOf({ lane, shares, outside_seconds }, seconds, idle) {
   const parts = shares.map((share) => ({ ...share, color: colorNamed(share.name) }));
@@ -19,21 +20,21 @@ function sharesOf({ lane, shares, outside_seconds }, seconds, idle) {
 function spreadsOf({ spreads }, onLane) {
   const rows = spreads.map((each) => {
     const ratio = each.slowest_seconds / each.median_seconds;
-    return [each.name, h("button.link", { onclick: () => onLane(each.slowest_lane) }, each.slowest_lane), duration(each.slowest_seconds),
-      [duration(each.median_seconds), h("span.muted", ` of ${count(each.lanes)}`)], h(ratio > 1.25 ? "b.warning-text" : "span", ratio < Infinity ? `${number(ratio, 3)}×` : "–")];
+    return [each.name, linkButton(each.slowest_lane, () => onLane(each.slowest_lane)), duration(each.slowest_seconds),
+      [duration(each.median_seconds), muted(` of ${count(each.lanes)}`)], h(ratio > 1.25 ? "b.warning-text" : "span", ratio < Infinity ? `${number(ratio, 3)}×` : "–")];
   });
   return rows.length > 0 && part("The slowest lane", "against its peers", table(["Phase", "Slowest", ">Its time", ">Median", ">Ratio"], rows));
 }
 
 function tailsOf({ tails }, seconds) {
-  const rows = tails.map((each) => [[each.name, h("span.muted", ` ${count(each.count)} on ${each.role}`)],
-    ...[each.median_seconds, each.p90_seconds, each.longest_seconds].map(duration), [duration(each.waiting_seconds), h("span.muted", ` ${percent(each.waiting_seconds / seconds)}`)]]);
+  const rows = tails.map((each) => [[each.name, muted(` ${count(each.count)} on ${each.role}`)],
+    ...[each.median_seconds, each.p90_seconds, each.longest_seconds].map(duration), [duration(each.waiting_seconds), muted(` ${percent(each.waiting_seconds / seconds)}`)]]);
   return rows.length > 0 && part("The long tail of generation", "", table(["Phase", ">Median", ">p90", ">Longest", ">Wait for the last tenth"], rows));
 }
 
 function trajectoriesOf({ trajectories }, onSpan) {
-  const rows = trajectories.map((each) => [h("button.link", { onclick: () => onSpan(each) }, each.name), each.lane, duration((each.end - each.start) / 1000)]);
-  return rows.length > 0 && h(".trajectories", part("The longest trajectories", "", table(["Trajectory", "Lane", ">Time"], rows)));
+  const rows = trajectories.map((each) => [linkButton(each.name, () => onSpan(each)), each.lane, clock(each.start, 1), duration((each.end - each.start) / 1000)]);
+  return rows.length > 0 && h(".trajectories", part("The longest trajectories", "", table(["Trajectory", "Lane", ">Began", ">Time"], rows)));
 }
 
 /** `idle` is {share, devices}, or null. */

@@ -1,7 +1,7 @@
 // Draws the ruler, and the lanes that are in view.
-import { timeTicks } from "../charts/scales.js";
+import { elapsedTicks, timeTicks } from "../charts/scales.js";
 import { colorNamed, fitted, rule, theme } from "../lib/canvas.js";
-import { count, duration, number, percent } from "../lib/format.js";
+import { count, duration } from "../lib/format.js";
 import { ROW } from "./layout.js";
 
 export const TICKS = 22, STEPS = 20;
@@ -10,7 +10,7 @@ export const TICKS = 22, STEPS = 20;
 function ticksOf({ left, width, range: [low, high], origin }) {
   const wanted = (width - left) / 130;
   if (origin == null) return timeTicks(low, high, wanted);
-  return timeTicks(low - origin, high - origin, wanted).map(({ value }) => ({ value: value + origin, label: value < 1000 ? duration(value / 1000) : `${number(value / 1000, 9)} s` }));
+  return elapsedTicks(low - origin, high - origin, wanted).map(({ value, label }) => ({ value: value + origin, label }));
 }
 
 export function drawRuler(context, frame, steps, chosenStep) {
@@ -35,8 +35,8 @@ export function drawRuler(context, frame, steps, chosenStep) {
     if ((from < labelledUntil && x(end) - from < 80) || x(end) < left || (from === left && x(end) - left < 40)) continue;
     context.fillStyle = colors.text;
     const labelAt = Math.max(from, labelledUntil);
-    context.fillText(label, labelAt + 4, TICKS + STEPS / 2);
     labelledUntil = labelAt + context.measureText(label).width + 10;
+    if (labelledUntil - 6 <= width) context.fillText(label, labelAt + 4, TICKS + STEPS / 2);
   }
 }
 
@@ -56,6 +56,7 @@ export function drawLanes(context, frame, { lanes, range }, { top, bottom, selec
       const y = lane.spansTop + span.row * ROW, [from, to] = [x(span.start), x(span.open ? nowAt : span.end)];
       if (y < bottom && y + ROW > top && to >= left && from <= width) drawSpan(context, span, Math.max(left - 2, from), Math.min(width + 2, to), y, selected);
     }
+    lane.strip?.draw(context, frame, lane.stripTop);
   }
 }
 
@@ -99,10 +100,6 @@ function drawBand(context, { name, levels, peak, ratio }, [from, to], y, lane) {
   context.lineTo(to, floor);
   context.fill();
   context.globalAlpha = 1;
-}
-
-export function levelText({ ratio }, level) {
-  return ratio || level < 0.995 ? `${percent(level)} of the time` : `${number(level, 3)} open`;
 }
 
 function drawSpan(context, span, from, to, y, selected) {

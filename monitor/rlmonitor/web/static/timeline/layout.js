@@ -1,6 +1,8 @@
 // Places a lane's phases in rows: children under their parents, and what overlaps side by side.
+import { clamp, sum } from "../lib/numbers.js";
 
 export const ROW = 17;
+export const STRIP = 18;
 const BAND = 16, FLEET_BAND = 26, PADDING = 5, NOTE = 31, LEAST_HEIGHT = 28;
 const FOLDED_ROWS = 8, FOLDED_OPEN = 3;
 
@@ -30,16 +32,16 @@ function arrange(siblings) {
   return busyUntil.length;
 }
 
-/** How many spans of each name are open in each bin, on average. */
+/** How many spans of each name are open in each bin, on average. As from the server, the names with the most time come first. */
 function concurrency(spans, [low, high], bins) {
-  const byName = new Map(), place = (time) => Math.max(0, Math.min(bins, ((time - low) / (high - low)) * bins));
+  const byName = new Map(), place = (time) => clamp(((time - low) / (high - low)) * bins, 0, bins);
   for (const { name, start, end } of spans) {
     if (!byName.has(name)) byName.set(name, new Float32Array(bins));
     const levels = byName.get(name), [from, to] = [place(start), place(end)];
     for (let bin = Math.floor(from); bin < to; bin++) levels[bin] += Math.min(bin + 1, to) - Math.max(bin, from);
   }
-  const bands = [...byName].map(([name, levels]) => ({ name, levels, peak: Math.max(...levels) }));
-  return bands.sort((one, other) => other.peak - one.peak).slice(0, 8).sort((one, other) => one.name.localeCompare(other.name));
+  const bands = [...byName].map(([name, levels]) => ({ name, levels, peak: Math.max(...levels), total: sum(levels) }));
+  return bands.sort((one, other) => other.total - one.total).slice(0, 8);
 }
 
 /** Whether nearly all of many spans are too short to see. */
@@ -66,7 +68,8 @@ export function layOut({ lanes, range, bins }, unfolded) {
     lane.bandHeight = lane.fleet && lane.bands.length <= 6 ? FLEET_BAND : BAND;
     lane.bandsTop = top + PADDING + (lane.note && !lane.fleet && lane.shownBands.length ? NOTE : 0);
     lane.spansTop = lane.bandsTop + lane.shownBands.length * lane.bandHeight;
-    lane.height = Math.max(LEAST_HEIGHT + (lane.note ? 12 : 0), lane.spansTop - top + rows * ROW + PADDING);
+    lane.height = Math.max(LEAST_HEIGHT + (lane.note ? 12 : 0), lane.spansTop - top + rows * ROW + PADDING) + (lane.strip ? STRIP + 2 : 0);
+    lane.stripTop = lane.strip ? top + lane.height - STRIP - PADDING : Infinity;
     top += lane.height;
   }
   return top;
