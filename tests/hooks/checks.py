@@ -2,6 +2,7 @@
 
 import math
 import subprocess
+import sys
 from collections import Counter
 from contextlib import contextmanager, suppress
 
@@ -38,6 +39,18 @@ def phase_counts(server, run):
     """How many phases ended well, by lane and name."""
     ended = [each for each in server.get("phases", run=run) if each["end_ns"] and not each.get("error")]
     return Counter((each["lane"], each["name"]) for each in ended)
+
+
+@contextmanager
+def following(directory, run):
+    """Follows the console output of the job that runs in `directory`, as another run."""
+    log = directory / "log.txt"
+    log.touch()
+    with subprocess.Popen([sys.executable, "-m", "rlmonitor", "import", log, "--run", run, "--follow"]) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
 
 
 @contextmanager

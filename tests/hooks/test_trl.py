@@ -6,7 +6,7 @@ from statistics import mean
 
 import pytest
 
-from tests.hooks.checks import assert_finished_quietly, phase_counts
+from tests.hooks.checks import assert_finished_quietly, following, phase_counts
 from tests.hooks.rollout_checks import assert_trl_rollouts_match
 from tests.verl_cpu.job import SECONDS, started
 
@@ -48,14 +48,17 @@ def test_a_healthy_run_is_recorded_whole_and_pages_nobody(train, server, tmp_pat
     assert_trl_rollouts_match(server, run)
 
 
-def test_a_raised_learning_rate_raises_reward_collapse(train, server):
-    run = train("collapse")
+def test_a_raised_learning_rate_raises_reward_collapse(train, server, tmp_path):
+    with following(tmp_path, "trl/followed"):
+        run = train("collapse")
+        assert server.wait_for_state("trl/followed", "finished")["step"] == 320
     server.wait_for_state(run, "finished")
     rewards = server.get("series", run=run, key="reward")["values"]
     assert mean(rewards[260:280]) > 0.8 > 2 * mean(rewards[300:])
     alert = server.wait_for_alert(run, "reward_collapse")
     assert alert["severity"] == "critical"
     assert 280 < alert["step"] <= 300
+    assert 280 < server.wait_for_alert("trl/followed", "reward_collapse")["step"] <= 300
 
 
 def test_an_error_in_training_fails_the_run_though_the_script_handles_it(train, server):

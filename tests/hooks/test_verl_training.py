@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.hooks.checks import assert_finished_quietly, assert_scalars_match, phase_counts, prometheus
+from tests.hooks.checks import assert_finished_quietly, assert_scalars_match, following, phase_counts, prometheus
 from tests.hooks.rollout_checks import assert_verl_rollouts_match
 from tests.support.waiting import wait_until
 from tests.verl_cpu.job import SECONDS, training
@@ -12,8 +12,13 @@ pytestmark = [pytest.mark.trainer, pytest.mark.ray, pytest.mark.timeout(SECONDS 
 
 def test_one_line_brings_every_scalar_and_phase_to_prometheus(verl_python, toy, server, tmp_path):
     run, secret = "toy/sync", "+trainer.wandb_api_key=0123456789abcdef"
-    with prometheus(server, tmp_path) as query, training(verl_python, toy, tmp_path, "sync", secret) as job:
+    with (
+        prometheus(server, tmp_path) as query,
+        following(tmp_path, "toy/followed"),
+        training(verl_python, toy, tmp_path, "sync", secret) as job,
+    ):
         job.wait()
+        assert server.wait_for_state("toy/followed", "finished")["step"] == 5
         last_reward = job.logged_by_verl()["critic/score/mean"][5]
         wait_until(lambda: query(f'rl_reward{{run="{run}"}}') == [last_reward], what="the last reward in Prometheus")
 
@@ -21,6 +26,8 @@ def test_one_line_brings_every_scalar_and_phase_to_prometheus(verl_python, toy, 
     assert (row["step"], row["total_steps"], row["exit_code"], row["attempts"]) == (5, 5, 0, 1)
     assert_scalars_match(server, run, job)
     assert_verl_rollouts_match(server, run, job)
+    hooked, followed = (server.get("series", run=each, key="critic/score/mean") for each in (run, "toy/followed"))
+    assert followed == hooked
 
     described = server.get("run", run=run)
     assert described["config"]["actor_rollout_ref"]["rollout"]["n"] == 8

@@ -88,3 +88,19 @@ def test_a_new_event_file_joins_in(tmp_path):
         assert polled(tail) == [1, 2]
         (tmp_path / "events.out.tfevents.2").write_bytes(writers.tensorboard(steps(3, 3)))
         assert polled(tail) == [3]
+
+
+@pytest.mark.parametrize("write", [writers.trl_console, writers.tensorboard])
+def test_an_evaluation_after_training_does_not_undo_its_end(tmp_path, write):
+    rows, path = steps(1, 3), tmp_path / "log"
+    path.write_bytes(write(rows))
+    with closing(LogTail(path, read_log(path))) as tail:
+        for added, exit_code in [
+            ((3, {"train_runtime": 9.0}), 0),
+            ((3, {"eval_runtime": 1.0, "eval_reward": 0.5}), 0),
+            ((3, {"test_runtime": 1.0, "test_reward": 0.5}), 0),
+            ((4, {"reward": 0.5}), None),
+        ]:
+            append(path, write([*rows, added])[len(write(rows)) :])
+            tail.poll()
+            assert tail.exit_code == exit_code, added

@@ -84,7 +84,7 @@ class LogTail:
         self._tails: dict[Path, FileTail] = {}
         self._version: object = None
         self._rows: list[Row] = []
-        self._summarised = False
+        self._summary_step: int | None = None
 
     @property
     def exit_code(self) -> int | None:
@@ -92,13 +92,16 @@ class LogTail:
         newest = self._tails.get(self._files[-1])
         if newest and newest.exit_code is not None:
             return newest.exit_code
-        return 0 if self._summarised else None
+        return None if self._summary_step is None else 0
 
     def poll(self) -> list[Row]:
         self._find_new_files()
         rows = self._reread() if self._rewritten else self._read_added()
-        if rows:
-            self._summarised = any(key.endswith("train_runtime") for key in keys_of(rows[-2:]))  # TRL's last words
+        for row in rows:  # TRL's summary ends training, though an evaluation may follow it
+            if any(key.endswith("train_runtime") for key in row.values):
+                self._summary_step = row.step
+            elif self._reward_key in row.values and row.step != self._summary_step:
+                self._summary_step = None
         return rows
 
     def close(self) -> None:

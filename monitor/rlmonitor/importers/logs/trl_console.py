@@ -26,7 +26,8 @@ class TrlConsole:
             if "train_runtime" in values:  # the closing summary repeats some metrics, and is not a step
                 self.exit_code = 0
             elif not _MARKS.isdisjoint(values):
-                self.exit_code = None
+                if not any(key.endswith("_runtime") for key in values):  # an evaluation may follow the end
+                    self.exit_code = None
                 metrics.append(values)
         return self._numbering.rows(metrics), used
 
