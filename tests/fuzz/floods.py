@@ -155,12 +155,13 @@ REAL = {
         {"heartbeat": {"time_ns": at(3), "open_phases": many([1, 0, "l" * 512, "n" * 512, at(1)], 20_000)}}
     ),
     "20,000 keys": lambda: batches({"steps": [rows(6, _LONG_NAMES)]}),
+    "an import of steps whose keys alternate": lambda: batches({"steps": many(rows(1, ["loss"]), 160_000)}),
     "a load of steps": lambda: batches({"steps": [rows(4 * MIB // 14, ["loss"])]}),
     "a load of rewards": lambda: batches({"steps": [rows(4 * MIB // 22)]}),
     "8,192 spans of 128 attributes": lambda: real_spans(PROTOBUF, 8192, 128),
     "8,192 spans of 64 attributes, as JSON": lambda: real_spans(JSON, 8192, 64),
     "8,192 spans with prompts": lambda: real_spans(PROTOBUF, 8192, 2, 'a, {"b": [c]}\n' * 280),
-    "8,192 spans with prompts, as JSON": lambda: real_spans(JSON, 8192, 2, '{"b":[[[c]]]}' * 250),
+    "8,192 spans with prompts, as JSON": lambda: real_spans(JSON, 8192, 2, '{"b": [[c]]}' * 270),
     "a profile of 32 MiB": lambda: experts(repeated(b"[%s]" % repeated(b"1234", 1280))),
     "1,024 alerts of a run": lambda: webhook(1024, RUN),
     "1,024 alerts of no run": lambda: webhook(1024, ""),
@@ -173,6 +174,9 @@ CONTRIVED = {
     "empty parts": lambda: batches({"rollouts": many({"step": 1, "total": 0}, 200_000)}),
     "empty lists in info": lambda: rollouts([{"info": {"a": many([])}}]),
     "zeros in a configuration": lambda: batches({"start": {"config": {"a": many(0)}}}),
+    "249,000 empty rollouts": lambda: rollouts(many({}, 249_000)),
+    "Chinese text": lambda: rollouts(many({"response": "字" * 1000})),
+    "65,000 senders": lambda: batches(*({"sender": {"id": str(n)}} for n in range(65_000))),
     "one long text": lambda: rollouts([{"response": "😀" + "a" * FULL}]),
     "deflated arrays": lambda: deflated("values", bytes(4 * MAX_TOKENS)),
     "deflated tokens": lambda: deflated("tokens", _pack(["ab"] * MAX_TOKENS)),
@@ -227,3 +231,5 @@ if __name__ == "__main__":
     for name, make in (REAL | CONTRIVED).items():
         if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
             print(f"{name:44}{measure(make())}", flush=True)
+    if not sys.argv[1:] or "at once" in sys.argv[1:]:
+        print(f"{'24 times 20,000 open phases at once':44}{measure(REAL['20,000 open phases'](), 24)}")

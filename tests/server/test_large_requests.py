@@ -34,7 +34,6 @@ REFUSALS = {
     "targets": (413, "scrape targets"),
     "4 MiB of empty spans": (413, HEAVY),
     "a profile of empty lists": (413, "3,000,000 objects"),
-    "alerts": (413, "60,000 alerts"),
     "repeats in a pattern": (400, "counted repeats"),
     "large patterns": (400, "too large"),
 }
@@ -62,6 +61,14 @@ def test_smaller_floods_are_refused_too(started):
     ]:
         reply = post.to(started.http)
         assert (reply.status_code, reason in reply.text) == (status, True), reply.text
+
+
+def test_a_storm_of_alerts_is_taken_up_to_the_limit(desk, monkeypatch):
+    monkeypatch.setattr("rlmonitor.server.routes.alerts.WEBHOOK_ALERTS", 3)
+    for run in ("p/r", "no/such"):
+        reply = floods.webhook(5, run).to(desk.http)
+        assert (reply.status_code, "the other 2" in reply.text) == (413, True)
+    assert sorted(alert["run"] for alert in desk.http.get("/api/v1/alerts").json()) == [""] * 3 + ["p/r"] * 3
 
 
 def test_the_tokens_of_an_upload_share_one_limit(monkeypatch):

@@ -16,6 +16,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from rlmonitor.schema import limits
 from rlmonitor.schema.records import End, Heartbeat, Phase, Start
+from rlmonitor.server.otlp import json_form
 from rlmonitor.server.otlp.encoding import INFLATED_BYTES, JSON, PROTOBUF, decode_request
 from rlmonitor.server.otlp.export import SpanExport
 from rlmonitor.server.otlp.spans import Place, to_phase
@@ -232,6 +233,14 @@ def test_both_encodings_give_the_same_phase(code):
     theirs, ours = (to_phase(each.resource_spans[0].scope_spans[0].spans[0], Place())[1] for each in requests)
     assert ours == theirs
     assert (ours.error, ours.attributes["map"], ours.attributes["api_key"]) == ("no", '{"k":[1,null]}', "[redacted]")
+
+
+@pytest.mark.parametrize("secret", ["https://me:Zq7Zq7Zq7@host", "Bearer Zq7Zq7Zq7Zq7Zq7", "password = Zq7Zq7Zq7"])
+def test_a_secret_across_the_cut_is_redacted(secret):
+    for before in range(limits.TEXT_CHARS - len(secret), limits.TEXT_CHARS):
+        named = json_form.Span("ab" * 16, "ab" * 8, None, None, 1, 2, None, json_form.Status(2))
+        named.status.message = f"{' ' * before}{secret} and more"
+        assert "Z" not in to_phase(named, Place())[1].error
 
 
 def test_keys_in_another_case_are_refused_and_not_passed_over(desk):

@@ -18,7 +18,7 @@ from rlmonitor.schema.redaction import REDACTED, names_a_secret, redact_text
 from rlmonitor.server.otlp import LANE_ATTRIBUTE, RUN_ATTRIBUTE, json_form
 from rlmonitor.store.timeline import END_OF_TIME
 
-_KEY_CHARS = 4 * limits.TEXT_CHARS  # a longer key is not searched for the names of secrets, and may be one
+_SEARCHED_CHARS = 4 * limits.TEXT_CHARS  # for secrets. What lies under a longer key is taken for one
 _MEMBERS = 2 * limits.TEXT_CHARS  # of a list or a map. More would be cut off in any case
 _ID_BITS = 53  # exact in a browser
 _OWN_ATTRIBUTES = 3  # the trace's id, and a name and a lane that did not fit
@@ -79,7 +79,7 @@ def _number(identity: bytes) -> int:
 
 def _plain(name: str, value: AnyValue | json_form.AnyValue | None) -> Any:
     kind = value.WhichOneof("value") if value else None
-    if kind in ("string_value", "array_value", "bytes_value") and (len(name) > _KEY_CHARS or _is_secret(name)):
+    if kind in ("string_value", "array_value", "bytes_value") and (len(name) > _SEARCHED_CHARS or _is_secret(name)):
         return REDACTED
     content = getattr(value, kind) if kind else None
     if content and kind == "array_value":
@@ -96,5 +96,6 @@ def _cell(value: Any) -> str | int | float | None:
 
 
 def _text(text: str) -> str:
-    """Redacted before the last cut, so that no secret is cut out of its shape."""
-    return redact_text(text[: 4 * limits.TEXT_CHARS])[: limits.TEXT_CHARS]
+    """Redacted before the last cut, so that no secret is cut out of its shape. No secret has a space in it."""
+    word_end = text.find(" ", limits.TEXT_CHARS, _SEARCHED_CHARS)
+    return redact_text(text[: word_end if word_end > 0 else _SEARCHED_CHARS])[: limits.TEXT_CHARS]

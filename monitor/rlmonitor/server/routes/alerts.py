@@ -7,6 +7,7 @@ from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Request
+from starlette.concurrency import run_in_threadpool
 
 from rlmonitor.alerts import outside
 from rlmonitor.alerts.silences import Silence
@@ -62,7 +63,12 @@ def lift(run: str, alert: str, monitor: TheMonitor) -> Json:
 @router.post("/alertmanager", openapi_extra=json_body(outside.Webhook))
 async def alertmanager(request: Request, monitor: TheMonitor) -> Json:
     """Alertmanager's webhook. An alert with the label `run` joins that run's alerts."""
-    return Json({"taken": await take_json(request, outside.Webhook, partial(_enter, monitor))})
+    taken, without_a_run, left_out = await take_json(request, outside.Webhook, partial(_enter_in_runs, monitor))
+    for each in without_a_run:  # each is slow, and uploads must not wait for them
+        await run_in_threadpool(monitor.desk.enter_general, each)
+    if left_out:
+        raise TooLarge(f"the first {WEBHOOK_ALERTS:,} alerts are taken, and the other {left_out:,} are past the limit")
+    return Json({"taken": taken})
 
 
 def _silence(monitor: Monitor, wanted: SilenceRequest) -> Silence:
@@ -73,21 +79,20 @@ def _silence(monitor: Monitor, wanted: SilenceRequest) -> Silence:
     return made
 
 
-def _enter(monitor: Monitor, webhook: outside.Webhook) -> int:
-    if len(webhook.alerts) > WEBHOOK_ALERTS:
-        raise TooLarge(f"the request has {len(webhook.alerts):,} alerts, and the limit is {WEBHOOK_ALERTS:,}")
+def _enter_in_runs(monitor: Monitor, webhook: outside.Webhook) -> tuple[int, list[outside.OutsideAlert], int]:
+    """Returns how many alerts are taken, those that belong to no run, and how many are left out."""
+    arrived = [each for each in webhook.alerts if each.name != FORWARDED_ALERT]
     by_run, known = defaultdict(list), {summary.run for summary in monitor.summaries()}
-    for each in webhook.alerts:
-        if each.name != FORWARDED_ALERT:
-            by_run[each.labels["run"] if each.labels.get("run") in known else ""].append(each)
-    for name, arrived in by_run.items():
+    for each in arrived[:WEBHOOK_ALERTS]:
+        by_run[each.labels["run"] if each.labels.get("run") in known else ""].append(each)
+    without_a_run = by_run.pop("", [])
+    for name, own in by_run.items():
         try:
             with monitor.write(name) as run, run.change():
                 attempt = run.writer.attempts.all[-1]
                 notify = run.judging_of(attempt).settings.notify and attempt.watched
-                for each in arrived:
+                for each in own:
                     outside.enter(each, run.ledger, attempt.attempt, attempt.step, notify=notify)
-        except NotFound:
-            for each in arrived:
-                monitor.desk.enter_general(each)
-    return sum(map(len, by_run.values()))
+        except NotFound:  # it has just been removed
+            without_a_run += own
+    return min(len(arrived), WEBHOOK_ALERTS), without_a_run, max(len(arrived) - WEBHOOK_ALERTS, 0)

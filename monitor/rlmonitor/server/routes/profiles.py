@@ -76,19 +76,7 @@ def _read(monitor: Monitor, run: str, profile_id: str) -> Profile:
 
 
 def _attach(monitor: Monitor, run: str, body: bytes) -> stored.Attached:
-    profile = decode_json(body, Profile, "this is not a result of `rlmonitor profile`")
-    result, content = profile.result, msgspec.json.encode(profile)
-    if not result.workers():
-        raise BadInput("the result is empty")
-    new = stored.Attached(
-        id=hashlib.sha256(msgspec.json.encode(result)).hexdigest()[:16],
-        kind=result.kind,
-        name=profile.name[:NAME_CHARS],
-        covers=_coverage(result.workers()),
-        skipped=len(result.skipped),
-        bytes=len(content),
-        attached_ns=time.time_ns(),
-    )
+    new, content = _checked(body)
     with _writing(monitor, run) as opened:
         if known := stored.find_profile(opened.writer.database, new.id):
             return known
@@ -96,6 +84,25 @@ def _attach(monitor: Monitor, run: str, body: bytes) -> stored.Attached:
         with opened.change():
             stored.add_profile(opened.writer.database, new, msgspec.Raw(content))
     return new
+
+
+def _checked(body: bytes) -> tuple[stored.Attached, bytes]:
+    """The decoded result is ten times the size, and is gone before the store makes its copies."""
+    profile = decode_json(body, Profile, "this is not a result of `rlmonitor profile`")
+    result = profile.result
+    if not result.workers():
+        raise BadInput("the result is empty")
+    identity = hashlib.sha256(msgspec.json.encode(result)).hexdigest()[:16]
+    content = msgspec.json.encode(profile)
+    return stored.Attached(
+        id=identity,
+        kind=result.kind,
+        name=profile.name[:NAME_CHARS],
+        covers=_coverage(result.workers()),
+        skipped=len(result.skipped),
+        bytes=len(content),
+        attached_ns=time.time_ns(),
+    ), content
 
 
 def _coverage(workers: Sequence[Worker]) -> str:
