@@ -7,6 +7,7 @@ metadata:
 data:
   config.yaml: |
     host: 0.0.0.0
+    public_url: http://127.0.0.1:8642  # where links lead: kubectl port-forward, or your Ingress
     stack:
       prometheus:
         retention: 30d

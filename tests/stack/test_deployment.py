@@ -13,6 +13,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from rlmonitor.settings.address import public_url
 from rlmonitor.settings.home import Home
 from rlmonitor.settings.load import load_settings
 from rlmonitor.stack import health
@@ -21,6 +22,7 @@ from rlmonitor.stack.generate import compose_files
 from rlmonitor.stack.installer.releases import VERSIONS
 from rlmonitor.stack.programs import PROMETHEUS
 from rlmonitor.stack.rules.files import GROUPS
+from rlmonitor.stack.rules.model import SERVER
 from tests.support.server import Server
 from tests.support.stack import require
 from tests.support.waiting import free_port, wait_until
@@ -116,4 +118,12 @@ def test_the_settings_in_the_config_map_are_valid(home):
     home.mkdir()
     [config_map] = [each for each in MANIFESTS if each["kind"] == "ConfigMap"]
     (home / "config.yaml").write_text(config_map["data"]["config.yaml"])
-    assert load_settings(Home()).host == "0.0.0.0"
+    settings = load_settings(Home())
+    assert (settings.host, public_url(settings)) == ("0.0.0.0", SERVER)
+
+
+def test_notifications_from_compose_link_to_the_published_port(home, monkeypatch):
+    home.mkdir()
+    shutil.copy(ROOT / "configs/rlmonitor.yaml", home / "config.yaml")
+    monkeypatch.setenv("RLMONITOR_HOST", "0.0.0.0")
+    assert public_url(load_settings(Home())) == SERVER
