@@ -43,14 +43,7 @@ _INTAKE = [
     _by_outcome(
         "Batches", "A repeated batch was sent again after a failure, and is stored once.", "ops", "ingest_batches"
     ),
-    Chart(
-        "Records dropped",
-        "What each run sent and the monitor did not keep, since the attempt began.",
-        "short",
-        {"{{run}}: {{reason}}": f"rl_dropped_records_total{{{RUNS}}}"},
-        empty="None",
-        links=[shared.SERIES_RUN_PAGE],
-    ),
+    shared.dropped_records(RUNS),
     Chart(
         "Age of the newest record",
         "For each running run. It grows while a job can't reach the server.",

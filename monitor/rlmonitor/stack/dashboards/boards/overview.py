@@ -76,16 +76,10 @@ _WORKERS = [
     Chart(
         "Tokens generated",
         "Over all the run's inference engines. In verl, set `actor_rollout_ref.rollout.disable_log_stats=False`.",
-        "suffix: tokens/s",
+        shared.UNITS["tokens/s"],
         {"tokens": f"sum({shared.rate(f'rl_engine:generation_tokens_total{{{RUN}}}')})"},
     ),
-    Chart(
-        "Records dropped",
-        "What the run sent and the monitor did not keep, since the attempt began.",
-        "short",
-        {"{{reason}}": f"rl_dropped_records_total{{{RUN}}}"},
-        empty="None",
-    ),
+    shared.dropped_records(RUN),
 ]
 
 _LEARNING = ("entropy", "kl", "grad_norm", "response_length", "zero_variance_groups")

@@ -31,7 +31,7 @@ _TABLE = Table(
     },
     labels=["run"],
     columns={
-        "run": Column(links=shared.ROW_RUN),
+        "run": Column(links=[shared.ROW_OVERVIEW, shared.ROW_RUN_PAGE]),
         "Health": Column(states=shared.HEALTH),
         "Progress": Column("percentunit"),
         "Step time": Column("s"),

@@ -55,10 +55,8 @@ HOME = Link("rlmonitor", f"{SERVER}/")
 RUN_PAGE = page("Run page", "run")
 TIMELINE_PAGE = page("Timeline page", "timeline")
 SERIES_RUN_PAGE = page("Run page", "run", "__field.labels.run")
-ROW_RUN = (
-    Link("Overview", "/d/rlmonitor-overview?var-run=${__data.fields.run:percentencode}&${__url_time_range}"),
-    page("Run page", "run", "__data.fields.run"),
-)
+ROW_RUN_PAGE = page("Run page", "run", "__data.fields.run")
+ROW_OVERVIEW = Link("Overview", "/d/rlmonitor-overview?var-run=${__data.fields.run:percentencode}&${__url_time_range}")
 
 
 def latest(series: str) -> str:
@@ -129,9 +127,15 @@ def device_utilization() -> Chart:
     return Chart("Device utilisation", description, "percentunit", queries)
 
 
+def dropped_records(runs: str) -> Chart:
+    queries = {"{{reason}}" if runs == RUN else "{{run}}: {{reason}}": f"rl_dropped_records_total{{{runs}}}"}
+    description = "What a run sent and the monitor did not keep, since the attempt began."
+    return Chart("Records dropped", description, "short", queries, empty="None", links=[SERIES_RUN_PAGE])
+
+
 def firing_alerts(runs: str, labels: Sequence[str]) -> Table:
     runbook = Link("Runbook", f"{SERVER}/runbooks#${{__data.fields.alert:percentencode}}")
-    evidence = RUN_PAGE if runs == RUN else ROW_RUN[1]
+    evidence = RUN_PAGE if runs == RUN else ROW_RUN_PAGE
     return Table(
         "Alerts firing",
         "Click an alert for its evidence on the run's page, or for its runbook.",
