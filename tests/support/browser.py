@@ -12,6 +12,7 @@ from tests.support.waiting import wait_until
 
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PATIENCE_MS = 60_000
+MARKUP = "</script><img src=x onerror=alert(1)><!--"  # users' text, which must stay text
 
 
 @contextmanager

@@ -26,11 +26,15 @@ def train_pears(server, home):
     return PEARS
 
 
-def store(server, name, rollouts, config=None):
+def send_rollouts(run, rollouts):
     """One step, kept whole. The ids count from 1."""
-    run = MadeRun(server, name, config=config)
     stored = [pack_rollout(to_rollout(each)) for each in rollouts]
     run.send(rollouts=[RolloutStep(step=1, total=len(stored), rollouts=stored)])
+
+
+def store(server, name, rollouts, config=None):
+    run = MadeRun(server, name, config=config)
+    send_rollouts(run, rollouts)
     run.end()
     return name
 

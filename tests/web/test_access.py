@@ -48,7 +48,7 @@ def test_a_write_with_the_cookie_needs_our_header(site, stranger, agents):
         ("/run?run=made/agent", "Did you mean &#39;made/agents&#39;?"),
         ("/timeline?run=<b>/x", "There is no run &#39;&lt;b&gt;/x&#39;"),
         ("/compare?run=made/agents&run=no/such", "no run &#39;no/such&#39;"),
-        ("/alert?run=made/agents&id=123", "has no alert &#39;123&#39;"),
+        ("/alert?run=made/agents&id=123", "made/agents has no alert &#39;123&#39;"),
         ("/run", "names none"),
     ],
 )

@@ -6,12 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.profiles.files import BASE_NS, WORK, group_list, memory_event, span, stage, torch_trace, write
-from tests.support.browser import hover_until, watched_page
+from tests.support.browser import MARKUP, hover_until, watched_page
 from tests.support.made_runs import MadeRun
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.browser
-MARKUP = "</script><img src=x onerror=alert(1)><!--"
 ROLE = "<img src=x onerror=alert(2)>"
 HOUR_NS = 3600 * 10**9
 # The colours of a canvas at a share of its width, from its top down.

@@ -4,11 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from rlmonitor.web.render import render_offline
-from tests.support.browser import drawn_chart, hover_until, watched_page
+from tests.support.browser import MARKUP, drawn_chart, hover_until, watched_page
 from tests.support.made_runs import MadeRun, learning
 
 pytestmark = pytest.mark.browser
-MARKUP = "</script><img src=x onerror=alert(1)><!--"
 
 
 def test_an_exported_run_opens_offline(browser, site, agents, cli, tmp_path):

@@ -7,7 +7,17 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import drawn_chart, hover_until, logged_in_page
-from tests.web.rollout_runs import MARKUP, hostile_group, long_group, result_of, store, train_pears, visit
+from tests.support.made_runs import MadeRun
+from tests.web.rollout_runs import (
+    MARKUP,
+    hostile_group,
+    long_group,
+    result_of,
+    send_rollouts,
+    store,
+    train_pears,
+    visit,
+)
 
 pytestmark = pytest.mark.browser
 
@@ -146,6 +156,24 @@ def test_a_long_response_has_elements_only_near_the_view(page, site):
     page.keyboard.press("ArrowLeft")
     expect(page.locator(".working .token-name")).to_contain_text("token 31,999 of 32,000")
     assert page.locator(".token").count() < 3000
+
+
+def test_a_trajectory_leads_to_its_groups_rollouts(page, site):
+    rollouts = [
+        {"prompt": "3=", "group": "a-uid", "response": "", "tokens": ["<|im_start|>"] * 8},
+        {"prompt": "3=", "group": "a-uid", "response": "\n\n"},
+        {"prompt": "4=", "group": "another", "response": "4444"},
+    ]
+    run = MadeRun(site, "made/traced")
+    run.phase("agent_0", "rollout", 0, 1, uid="a-uid")
+    send_rollouts(run, rollouts)
+    run.end()
+    visit(page, site, "timeline", run="made/traced")
+    lanes = page.locator(".timeline[data-lanes] .lanes canvas")
+    hover_until(page, lanes, 0.5, 12, "rollout")
+    lanes.click(position={"x": 700, "y": 12})
+    page.get_by_role("link", name="Its group's rollouts").click()
+    expect(page.locator(".answered")).to_have_text(["8 tokens, and no text", "Only white space"])
 
 
 def test_what_is_missing_is_named(browser, site):

@@ -81,6 +81,16 @@ def test_choose_runs_and_compare_them(page, site, agents):
     expect(differences).to_have_text(["actor.lr", "seed"])
 
 
+def test_validation_lines_up_under_two_trainers_keys(page, site):
+    for name, key in (("verl", "val-core/gsm8k/acc/mean@1"), ("trl", "eval_reward")):
+        run = MadeRun(site, f"keys/{name}")
+        run.log([1, 2], [1, 2], {"reward": [0.1, 0.2], key: [0.3, 0.4]})
+        run.end()
+    page.goto(f"{site.url}/compare?run=keys/verl&run=keys/trl")
+    legend = drawn_chart(page, "Validation").locator(".legend span[title]")
+    expect(legend).to_have_text(["keys/verl: gsm8k/acc/mean@1", "keys/trl"])
+
+
 def test_the_timeline_leads_from_a_step_to_a_trajectory(page, site, agents):
     page.goto(f"{site.url}/timeline?run=made/agents&step=2")
     for row in ("gen 6 s 60%", "update_actor rank_2 3 s 1.5 s of 4 2×", "Devices idle, as a mean of 2 4 s 40%"):
@@ -117,6 +127,11 @@ def test_the_timeline_zooms_pans_and_unfolds(page, site, agents):
     page.keyboard.down("Control")
     assert window_after(lambda: page.mouse.wheel(0, -100))[1] < length
     page.keyboard.up("Control")
+    start, length = window_after(lambda: page.keyboard.press("S"))
+    page.keyboard.down("Shift")
+    panned = window_after(lambda: drag(page, lanes, 0.75, 0.5))
+    page.keyboard.up("Shift")
+    assert start < panned[0] < start + length / 2 and panned[1] == pytest.approx(length, abs=0.01)
     lanes.dblclick(position={"x": 900, "y": 2})
     expect(page).not_to_have_url(re.compile("start_ns"))
 

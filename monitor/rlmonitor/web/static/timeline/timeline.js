@@ -128,6 +128,7 @@ export class Timeline {
     if (event.target === this.ruler && pixel >= this.frame.left) this.onStep?.(this.frame.timeAt(pixel));
     if (span) this.onSpan?.((this.selected = span), lane);
     if (label && !this.unfolded.delete(lane.name)) this.unfolded.add(lane.name);
+    hideTooltip();
     this.arrange();
   }
 

@@ -11,14 +11,15 @@ export function traceView({ phases, omitted, now_ns }, { run, chosen, onZoom, on
   for (const phase of phases.slice(1)) children.get(phase.parent)?.push(phase);
   const length = Math.max(1, ...phases.map((phase) => endOf(phase) - root.start_ns)), share = (ns) => `${(100 * ns) / length}%`;
 
-  function rows(phase, depth) {
-    const attributes = Object.entries(phase.attributes).map(([name, value]) => `${name}=${value}`).join("  ");
+  /** A row leaves out the attributes that it shares with its parent. */
+  function rows(phase, depth, inherited = {}) {
+    const attributes = Object.entries(phase.attributes).filter(([name, value]) => inherited[name] !== value).map(([name, value]) => `${name}=${value}`).join("  ");
     const style = { left: share(phase.start_ns - root.start_ns), width: share(endOf(phase) - phase.start_ns), background: phase.error ? "var(--critical)" : colorNamed(phase.name) };
     const row = h(phase.id === chosen ? ".trace-row.chosen" : ".trace-row",
       h("div", { style: { paddingLeft: `${Math.min(depth, 12) * 14}px` } }, h("b", phase.name), muted(attributes), phase.error && h(".critical-text", phase.error)),
       h(".track", { title: clock(phase.start_ns / 1e6, 1) }, h("i", { style })),
       h(".number", duration((endOf(phase) - phase.start_ns) / 1e9), phase.end_ns === null && ", open"));
-    return [row, children.get(phase.id).map((child) => rows(child, depth + 1))];
+    return [row, children.get(phase.id).map((child) => rows(child, depth + 1, phase.attributes))];
   }
 
   const { uid } = root.attributes; // verl's name for a group
