@@ -3,6 +3,7 @@
 import math
 import re
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -126,6 +127,15 @@ def test_the_lab_recomputes(page, site, pears):
     page.get_by_role("main").get_by_role("link", name="Reward lab").click()
     group = site.get("rollout", run=pears, id=1)["group"]
     expect(page.locator("td.total")).to_have_text([f"{each['reward']:g}" for each in group])
+
+
+def test_the_lab_hides_the_noise_of_32_bit_rewards(page, site):
+    rollouts = [{"response": "2", "group": 0, "reward": float(np.float32(reward))} for reward in (0.2, 0.6)]
+    visit(page, site, "lab", run=store(site, "made/float32", rollouts), id=1)
+    expect(page.get_by_label("reward of rollout 1")).to_have_value("0.2")
+    expect(page.locator("td.difference")).to_have_text(["0", "0"])
+    page.get_by_role("button", name="Remove rollout 2").click()
+    expect(page.locator("td.gdpo_whitened")).to_have_text(["–"])  # one token can't be whitened
 
 
 def test_a_models_output_stays_text(page, site):

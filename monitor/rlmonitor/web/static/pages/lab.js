@@ -7,6 +7,7 @@ import { promptCard, signed, signedBar } from "../rollouts/parts.js";
 
 const ADVANTAGES = [["grpo", "GRPO", "sum, then normalise"], ["gdpo", "GDPO, per group", "normalise, then sum"], ["difference", "Difference", "GDPO less GRPO"], ["gdpo_whitened", "GDPO, as in verl", "whitened over tokens"]];
 const LONGEST_IN_ADDRESS = 6000;
+const NOISE = 1e-4; // a smaller advantage comes from the formulas' epsilons
 const run = parameter("run"), id = parameter("id");
 const [sheet, trouble, findings, remarks] = [h(".card.scroll"), h("div"), h("div"), h("div")];
 let start, table, outputs;
@@ -33,7 +34,8 @@ function showResult(result) {
     element.classList.toggle("flagged", result.findings.some(({ better, worse }) => index === better || index === worse));
     scores.forEach((cell, column) => fill(cell, row.normalised[column] !== null && ["z ", signed(row.normalised[column], 2)]));
     fill(total, number(row.total));
-    advantages.forEach((cell, column) => fill(cell, signed(row[ADVANTAGES[column][0]]), signedBar(row[ADVANTAGES[column][0]], largest)));
+    const shown = ADVANTAGES.map(([name]) => (row[name] && Math.abs(row[name]) < NOISE ? 0 : row[name]));
+    advantages.forEach((cell, column) => fill(cell, signed(shown[column]), signedBar(shown[column], largest)));
   });
   const light = (rows) => outputs.forEach(({ element }, index) => element.classList.toggle("lit", rows.includes(index)));
   const found = result.findings.map(({ kind, text, better, worse }) => h("p", { onpointerenter: () => light([better, worse]), onpointerleave: () => light([]) }, badge("warning", kind), text));
@@ -64,7 +66,8 @@ const reshaping = (change) => () => (change(), drawSheet(), edited());
 
 function numberCell(owner, key, label, limits) {
   const oninput = ({ target }) => ((owner[key] = target.value === "" ? null : target.valueAsNumber), edited());
-  return h("input", { type: "number", step: "any", value: owner[key], "aria-label": label, oninput, ...limits });
+  const value = Number.isInteger(owner[key]) ? owner[key] : owner[key] && Number(owner[key].toPrecision(7)); // a trainer's 0.2 is 0.20000000298
+  return h("input", { type: "number", step: "any", value, "aria-label": label, oninput, ...limits });
 }
 
 const remover = (label, allowed, remove) => h("button.quiet", { "aria-label": label, title: label, disabled: !allowed, onclick: reshaping(remove) }, "×");
