@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { OK = 0, NOT_SUPPORTED = 3, TIMEOUT = 10, GPU_IS_LOST = 15 };
+enum { OK = 0, NOT_SUPPORTED = 3, TIMEOUT = 10, FUNCTION_NOT_FOUND = 13, GPU_IS_LOST = 15 };
 typedef unsigned long long count;
 typedef struct { unsigned field, scope; long long time, latency; int type, status; count value; } field_value;
 typedef struct { int *gpu; count type, code; } event;
@@ -53,6 +53,13 @@ int nvmlDeviceGetUtilizationRates(int *gpu, unsigned *rates) { return read32(gpu
 int nvmlDeviceGetMemoryInfo(int *gpu, count *memory) {
     read64(gpu, "total", &memory[0]);
     return read64(gpu, "used", &memory[2]);
+}
+int nvmlDeviceGetMemoryInfo_v2(int *gpu, count *memory) { /* without the file `reserved`, the driver is too old */
+    int status = nvmlDeviceGetMemoryInfo(gpu, &memory[2]);
+    memory[1] = memory[2];
+    if (read64(gpu, "reserved", &memory[2]) == NOT_SUPPORTED) return FUNCTION_NOT_FOUND;
+    memory[4] -= memory[2];
+    return status;
 }
 int nvmlDeviceGetPowerUsage(int *gpu, unsigned *value) { return read32(gpu, "power", value); }
 int nvmlDeviceGetEnforcedPowerLimit(int *gpu, unsigned *value) { return read32(gpu, "limit", value); }

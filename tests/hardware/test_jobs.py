@@ -35,14 +35,14 @@ def await_more_readings(server, host, count=3):
 
 
 def test_gpus_reach_the_metrics_the_store_and_the_alerts(server, job, accelerators, home):
-    accelerators.set_gpu(0, **WORKING_GPU)
+    accelerators.set_gpu(0, **WORKING_GPU, reserved=GIB)
     accelerators.set_gpu(1, busy=50, corrected=2**64 - 1)
     accelerators.set_gpu(2, lost=1)
     trainer = job(TRAINER, **QUICK, **accelerators.environment)
     assert wait_until(lambda: scrape(server, "rl_device_", device="0", vendor="nvidia", run="p/r")) == {
         "up": 1,
         "utilization_ratio": 0.9,
-        "memory_used_bytes": 60 * GIB,
+        "memory_used_bytes": 59 * GIB,
         "memory_total_bytes": 80 * GIB,
         "power_watts": 612.5,
         "power_limit_watts": 700,

@@ -124,7 +124,10 @@ def _either(handle: Any, current: str, deprecated: str, *arguments: int) -> Any:
 
 
 def _memory(handle: Any) -> Values:
-    memory = nvml.nvmlDeviceGetMemoryInfo(handle)
+    try:
+        memory = nvml.nvmlDeviceGetMemoryInfo(handle, nvml.nvmlMemory_v2)  # without the driver's own, as nvidia-smi
+    except nvml.NVMLError_FunctionNotFound:  # before driver 510
+        memory = nvml.nvmlDeviceGetMemoryInfo(handle)
     return {"memory_used_bytes": memory.used, "memory_total_bytes": memory.total}
 
 
