@@ -14,6 +14,7 @@ from rlmonitor.store.names import Names
 from rlmonitor.store.scalars import DOUBLE, INTEGER, read_fresh, row_type
 
 _WINDOW_CELLS = 1_000_000
+_NO_AXES: NDArray[np.int64] = np.empty((2, 0), INTEGER)
 
 
 @dataclass
@@ -37,6 +38,9 @@ class Table:
     times_ns: NDArray[np.int64]
     values: NDArray[np.float64]  # a row for each step, a column for each key
     logged: NDArray[np.bool_]  # NaN is a value, so absence needs a mask
+
+    def __getitem__(self, rows: NDArray[np.intp] | slice) -> "Table":
+        return Table(self.steps[rows], self.times_ns[rows], self.values[rows], self.logged[rows])
 
 
 class SeriesReader:
@@ -74,16 +78,19 @@ class SeriesReader:
             logged = np.zeros(values.shape, bool)
             for column, key in enumerate(keys):
                 series = self.series(key, int(steps[0]), int(steps[-1]), first_values=first_values)
-                where = np.searchsorted(steps, series.steps)
+                where = slice(None) if len(series) == len(steps) else np.searchsorted(steps, series.steps)
                 times[where], values[column, where], logged[column, where] = series.times_ns, series.values, True
-            used = logged.any(axis=0)
-            yield Table(steps[used], times[used], values.T[used], logged.T[used])
+            table, used = Table(steps, times, values.T, logged.T), logged.any(axis=0)
+            yield table if used.all() else table[np.flatnonzero(used)]
 
 
 class _AttemptReader:
     def __init__(self, database: Connection, attempt: Attempt) -> None:
         self._database, self._attempt = database, attempt.attempt
         self.first_step = attempt.first_step or 0
+        self._ranges: dict[tuple[int, int], tuple[int, int]] = {}
+        self._last_places: list[tuple[int, bytes | None]] = []
+        self._last_axes = _NO_AXES
         self.keys = {
             key for (key,) in database.execute("SELECT key FROM attempt_keys WHERE attempt = ?", (self._attempt,))
         }
@@ -96,14 +103,7 @@ class _AttemptReader:
         """In the order logged."""
         if key not in self.keys or high < max(low, self.first_step):
             return _join([])
-        wanted = [frame for frame, (steps, _) in self._frames.items() if steps[0] <= high and steps[-1] >= low]
-        query = "SELECT frame, rows, cells FROM columns WHERE key = ? AND frame BETWEEN ? AND ? ORDER BY frame"
-        pieces = []
-        for frame, rows, cells in self._database.execute(query, (key, min(wanted), max(wanted))) if wanted else ():
-            if frame in self._frames:
-                steps, times = self._frames[frame]
-                chosen = slice(None) if rows is None else np.frombuffer(rows, row_type(len(steps)))
-                pieces.append(Series(steps[chosen], times[chosen], np.frombuffer(cells, DOUBLE)))
+        pieces = [self._settled(key, low, high)]
         fresh = [
             (Series(group.steps, group.times_ns, group.values[:, columns[key]]), order)
             for group, columns, order in self._fresh
@@ -116,12 +116,36 @@ class _AttemptReader:
                 ]
             )
         series = _join(pieces)
-        return series[(series.steps >= low) & (series.steps <= high)]
+        inside = (series.steps >= low) & (series.steps <= high)
+        return series if inside.all() else series[inside]
+
+    def _settled(self, key: int, low: int, high: int) -> Series:
+        """Keys that are logged together have the same steps, which are gathered once."""
+        query = "SELECT frame, rows, cells FROM columns WHERE key = ? AND frame BETWEEN ? AND ? ORDER BY frame"
+        stored = self._database.execute(query, (key, *self._frames_between(low, high)))
+        columns = [column for column in stored if column[0] in self._frames]
+        if (places := [column[:2] for column in columns]) != self._last_places:
+            self._last_places = places
+            self._last_axes = np.concatenate([_NO_AXES, *(self._axes(*place) for place in places)], axis=1)
+        steps, times = self._last_axes
+        return Series(steps, times, np.frombuffer(b"".join([cells for _, _, cells in columns]), DOUBLE))
+
+    def _axes(self, frame: int, rows: bytes | None) -> NDArray[np.int64]:
+        axes = self._frames[frame]
+        return axes if rows is None else axes[:, np.frombuffer(rows, row_type(axes.shape[1]))]
+
+    def _frames_between(self, low: int, high: int) -> tuple[int, int]:
+        """The first and the last that have such steps. It remembers, since a table asks again for each key."""
+        if (low, high) not in self._ranges:
+            wanted = [frame for frame, (steps, _) in self._frames.items() if steps[0] <= high and steps[-1] >= low]
+            self._ranges[low, high] = min(wanted, default=0), max(wanted, default=-1)
+        return self._ranges[low, high]
 
     @cached_property
-    def _frames(self) -> dict[int, tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    def _frames(self) -> dict[int, NDArray[np.int64]]:
+        """For each, a row of its steps and a row of their times."""
         rows = self._database.execute("SELECT id, steps, times FROM frames WHERE attempt = ?", (self._attempt,))
-        return {frame: (np.frombuffer(steps, INTEGER), np.frombuffer(times, INTEGER)) for frame, steps, times in rows}
+        return {frame: np.frombuffer(steps + times, INTEGER).reshape(2, -1) for frame, steps, times in rows}
 
     @cached_property
     def _fresh(self) -> list[tuple[Series, dict[int, int], NDArray[np.int64]]]:

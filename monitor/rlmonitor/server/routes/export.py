@@ -14,9 +14,10 @@ from fastapi.responses import StreamingResponse
 from rlmonitor.server.replies import OneAttempt, RunParameter, TheMonitor
 from rlmonitor.store.attempts import attempts_to_show
 from rlmonitor.store.series import SeriesReader, Table
-from rlmonitor.views.json_numbers import json_number
+from rlmonitor.views.json_numbers import json_numbers
 
 router = APIRouter(prefix="/api/v1", tags=["runs"])
+_PIECE_CELLS = 25_000  # few enough to stay in the processor's cache
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -35,8 +36,11 @@ def export(
             columns = [_spare_name("step", keys), _spare_name("timestamp", keys), *keys]
             if format == "csv":
                 yield _csv_header(columns)
+            rows = 1 + _PIECE_CELLS // len(columns)
             for table in reader.tables(keys):
-                yield _csv_rows(table) if format == "csv" else _json_lines(table, columns)
+                for start in range(0, len(table.steps), rows):
+                    piece = table[start : start + rows]
+                    yield _csv_rows(piece) if format == "csv" else _json_lines(piece, columns)
 
     return StreamingResponse(content(), media_type="text/csv" if format == "csv" else "application/x-ndjson")
 
@@ -47,13 +51,15 @@ def _spare_name(name: str, keys: Sequence[str]) -> str:
 
 def _rows(table: Table) -> list[list[float | str | None]]:
     """None where a key was not logged."""
-    rows: list[list[float | str | None]] = table.values.tolist()
-    for row, column in np.argwhere(~np.isfinite(table.values)).tolist():
-        rows[row][column] = json_number(float(table.values[row, column]))
-    for row, column in np.argwhere(~table.logged).tolist():
-        rows[row][column] = None
-    axes = zip(table.steps.tolist(), table.times_ns.tolist(), rows, strict=True)
-    return [[step, round(time_ns * 1e-9, 3) or None, *row] for step, time_ns, row in axes]
+    cells = table.values
+    if not (table.logged.all() and np.isfinite(cells).all()):
+        cells, odd = cells.astype(object), ~np.isfinite(cells)
+        cells[odd] = np.array(json_numbers(table.values[odd]), object)
+        cells[~table.logged] = None
+    rows: list[list[float | str | None]] = cells.tolist()
+    for row, step, time_ns in zip(rows, table.steps.tolist(), table.times_ns.tolist(), strict=True):
+        row[:0] = step, round(time_ns * 1e-9, 3) or None
+    return rows
 
 
 def _csv_header(columns: Sequence[str]) -> bytes:
@@ -65,12 +71,14 @@ def _csv_header(columns: Sequence[str]) -> bytes:
 
 def _csv_rows(table: Table) -> bytes:
     """Rows hold only numbers, so their JSON is CSV but for its punctuation, and ten times quicker to make."""
-    return msgspec.json.Encoder().encode_lines(_rows(table)).translate(None, b'[]"').replace(b"null", b"")
+    lines = b"".join([msgspec.json.encode(row)[1:-1] + b"\n" for row in _rows(table)])
+    return (lines.replace(b"null", b"") if b"n" in lines else lines).replace(b'"', b"")  # one byte is found quicker
 
 
 def _json_lines(table: Table, columns: Sequence[str]) -> bytes:
-    shown = np.column_stack([np.ones(len(table.steps), bool), table.times_ns > 0, table.logged]).tolist()
-    records = [
-        dict(compress(zip(columns, row, strict=True), mask)) for row, mask in zip(_rows(table), shown, strict=True)
-    ]
+    shown = np.column_stack([np.ones(len(table.steps), bool), table.times_ns > 0, table.logged])
+    records = (
+        dict(zip(columns, row, strict=True) if mask.all() else compress(zip(columns, row, strict=True), mask.tolist()))
+        for row, mask in zip(_rows(table), shown, strict=True)
+    )
     return msgspec.json.Encoder().encode_lines(records)
