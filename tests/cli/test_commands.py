@@ -3,7 +3,11 @@ import json
 import math
 import socket
 
+import numpy as np
+import pytest
+
 from rlmonitor.settings.home import Home
+from tests.support.made_runs import MadeRun
 from tests.support.uploads import Feed, posting_to
 from tests.support.waiting import free_port
 
@@ -24,6 +28,35 @@ def test_up_status_and_down(cli, tmp_path):
         assert "Stopped" in cli("down")
     socket.create_server(("127.0.0.1", port)).close()
     assert "No server" in cli("down")
+
+
+def test_status_shows_the_alerts_of_running_runs(server, cli):
+    running, ended = Feed(posting_to(server), "a/\x9b"), Feed(posting_to(server), "a/ended")
+    running.collapse()
+    ended.collapse()
+    ended.end()
+    (alert,) = server.alerts("a/\x9b", "reward_collapse")
+    lines = [line for line in cli("status").splitlines() if "reward_collapse" in line]
+    assert lines == [f"CRITICAL reward_collapse in a/\\x9b: {alert['summary']}"]
+
+
+def test_a_long_export_has_every_cell_whether_or_not_a_piece_has_gaps(server, cli):
+    run, keys, steps = MadeRun(server, "a/long"), [f"key_{number}" for number in range(600)], np.arange(2000)
+    cells = (steps[:, None] + np.arange(len(keys)) / 1024).astype(object)
+    cells[700, 3], cells[1800, 599] = math.inf, math.nan
+    for some in np.split(steps, 10):
+        run.log(some, some, dict(zip(keys, cells[some].T, strict=True)))
+    run.log([900], [900], {"rare": [-math.inf]})
+    cells[700, 3], cells[1800, 599] = "+Inf", "NaN"
+    expected = [dict(zip(["step", *keys], [step, *row], strict=True)) for step, row in enumerate(cells.tolist())]
+    expected[900]["rare"] = "-Inf"
+
+    records = [json.loads(line) for line in cli("export", "a/long", "--format", "jsonl").splitlines()]
+    assert [record.pop("timestamp") for record in records] == pytest.approx(run.origin_ns / 1e9 + steps, abs=0.001)
+    assert records == expected
+    rows = list(csv.DictReader(cli("export", "a/long").splitlines()))
+    assert all(row.pop("timestamp") for row in rows)
+    assert rows == [{"rare": ""} | {key: str(value) for key, value in each.items()} for each in expected]
 
 
 def test_runs_export_and_rm(server, cli, tmp_path):

@@ -9,10 +9,12 @@ from rlmonitor.schema.errors import ServerUnavailable, WrongToken
 
 def command() -> None:
     """Show the server's addresses, its runs and the alerts that are firing. Exits 1 if no server answers."""
+    import msgspec
+
     from rlmonitor.cli.connect import connect
     from rlmonitor.cli.overview import print_addresses
     from rlmonitor.collector.spool import find_spools
-    from rlmonitor.schema.wording import printable
+    from rlmonitor.schema.alerts import Alert
     from rlmonitor.settings.address import ServerRecord, read_server_record
     from rlmonitor.settings.home import Home
     from rlmonitor.stack.health import unready_programs
@@ -37,4 +39,4 @@ def command() -> None:
     running = {run["run"] for run in runs if run["state"] == "running"}
     for alert in server.get_json("/api/v1/alerts"):
         if alert["run"] in running:
-            print(printable(f"{alert['severity'].upper()} {alert['name']} in {alert['run']}: {alert['summary']}"))
+            print(msgspec.convert(alert | {"moved": []}, Alert).line())  # in JSON, a move to infinity has no number
