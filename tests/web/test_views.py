@@ -6,7 +6,7 @@ from itertools import combinations, count
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rlmonitor.schema.alerts import Alert
@@ -59,6 +59,7 @@ def test_the_union_of_intervals(intervals):
 
 @settings(max_examples=10)
 @given(INTERVALS.filter(lambda intervals: any(length and start < 90 < start + length for start, length in intervals)))
+@example([(start % 97, start % 13) for start in range(200)])  # so many that the edges in a bin are merged
 def test_a_fleets_band_is_the_mean_number_of_open_phases(site, intervals):
     run = MadeRun(site, f"views/band-{next(NUMBERS)}")
     for lane in range(70):

@@ -6,12 +6,12 @@ from sqlite3 import Connection
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Raw, Struct, msgpack
 from numpy.typing import NDArray
 
 from rlmonitor.schema.runs import Attempt
 from rlmonitor.store.names import Names
-from rlmonitor.store.phases import ROW, Rows, decode_extras
+from rlmonitor.store.phases import ROW, Rows
 from rlmonitor.store.senders import read_senders
 
 NEVER_ENDED = "its process stopped before it ended"
@@ -49,6 +49,20 @@ class Chunk:
     last_ns: int
 
 
+class PackedExtra(Struct, array_like=True, gc=False):
+    """An `Extra` whose attributes are left packed, which is many times quicker where few of a chunk's are wanted."""
+
+    place: int
+    error: str | None
+    attributes: Raw
+
+    def unpacked(self) -> tuple[str | None, dict[str, Any] | None]:
+        return self.error, msgpack.decode(self.attributes)
+
+
+_decode_extras = msgpack.Decoder(list[PackedExtra]).decode
+
+
 class TimelineReader:
     def __init__(self, database: Connection, attempts: Sequence[Attempt]) -> None:
         self._database = database
@@ -64,6 +78,10 @@ class TimelineReader:
         return np.frombuffer(
             self._database.execute("SELECT rows FROM phase_chunks WHERE id = ?", (chunk.id,)).fetchone()[0], ROW
         )
+
+    def extras(self, chunk: Chunk) -> list[PackedExtra]:
+        (stored,) = self._database.execute("SELECT extras FROM phase_chunks WHERE id = ?", (chunk.id,)).fetchone()
+        return _decode_extras(stored)
 
     def matching(self, rows: Rows, window: Window) -> NDArray[np.intp]:
         chosen = (rows["end_ns"] >= window.start_ns) & (rows["start_ns"] <= window.end_ns)
@@ -88,9 +106,9 @@ class TimelineReader:
             candidates.append((chunk, rows[places], places, own))
             ranks = np.concatenate([ranks, own])
             ranks = np.partition(ranks, limit - 1)[:limit] if len(ranks) > limit else ranks
-        found = unended
+        found, last_rank = unended, ranks.max(initial=-END_OF_TIME)
         for chunk, rows, places, own in candidates:
-            kept = own <= ranks.max(initial=-END_OF_TIME)
+            kept = own <= last_rank
             found += self.describe(chunk, rows[kept], places[kept].tolist())
         found.sort(key=lambda each: each.start_ns if forward else -(each.end_ns or END_OF_TIME))
         return sorted(found[:limit], key=lambda each: (each.start_ns, each.id))
@@ -99,8 +117,8 @@ class TimelineReader:
         """`places` are the positions of `rows` in their chunk."""
         if not places:
             return []
-        stored = self._database.execute("SELECT extras FROM phase_chunks WHERE id = ?", (chunk.id,)).fetchone()[0]
-        extras = {place: (error, attributes) for place, error, attributes in decode_extras(stored)}
+        wanted = set(places)
+        extras = {each.place: each.unpacked() for each in self.extras(chunk) if each.place in wanted}
         lanes, names, phases = self.lanes.names, self.names.names, []
         for place, (start_ns, end_ns, number, parent, sender, lane, name) in zip(places, rows.tolist(), strict=True):
             error, attributes = extras.get(place, (None, None))

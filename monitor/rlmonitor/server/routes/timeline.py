@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from sqlite3 import Connection
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
 
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.limits import STEP_MAGNITUDE
@@ -109,7 +110,7 @@ def trace(run: RunParameter, monitor: TheMonitor, process: int, id: int, start_n
 @router.get("/chrome")
 def chrome(
     run: RunParameter, monitor: TheMonitor, start_ns: Time = 0, end_ns: Time = END_OF_TIME, lanes: Lanes = ""
-) -> Response:
+) -> StreamingResponse:
     """A window as Chrome trace JSON, for Perfetto."""
     with _reading(monitor, run) as (_, phases):
-        return Response(chrome_trace(phases, _window(start_ns, end_ns), lanes), media_type="application/json")
+        return StreamingResponse(chrome_trace(phases, _window(start_ns, end_ns), lanes), media_type="application/json")

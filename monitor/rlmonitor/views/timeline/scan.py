@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from sqlite3 import Connection
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,8 +14,7 @@ from rlmonitor.schema.wording import natural_order
 from rlmonitor.store.phases import ROW, Rows
 from rlmonitor.store.timeline import Chunk, StoredPhase, TimelineReader, Window
 
-# Skipping the attributes makes this many times quicker than describing the phases.
-_decode_errors = msgspec.msgpack.Decoder(list[tuple[int, str | None, msgspec.Raw]]).decode
+_BATCH_ROWS = 65_536
 
 
 def lane_order(lane: str) -> tuple[bool, list[str]]:
@@ -29,7 +27,6 @@ class Phases:
 
     def __init__(self, database: Connection, attempts: Sequence[Attempt], now_ns: int) -> None:
         self.reader, self.attempts = TimelineReader(database, attempts), attempts
-        self._database = database
         self.unended = list(self.reader.unended(Window()))
         # A lane or a name is stored only once a phase of it has ended.
         lanes, names = dict(self.reader.lanes.ids), dict(self.reader.names.ids)
@@ -70,8 +67,7 @@ class Phases:
         roles = (role for each in self.attempts for role in each.phase_totals.values())
         found: dict[tuple[int, int], str] = {}
         for chunk in chunks if any(total.errors for role in roles for total in role.values()) else ():
-            (extras,) = self._database.execute("SELECT extras FROM phase_chunks WHERE id = ?", (chunk.id,)).fetchone()
-            if failed := {place: error for place, error, _ in _decode_errors(extras) if error}:
+            if failed := {each.place: each.error for each in self.reader.extras(chunk) if each.error}:
                 keys = self.reader.rows(chunk)[list(failed)][["sender", "id"]].tolist()
                 found.update(zip(keys, failed.values(), strict=True))
         return found
@@ -83,8 +79,19 @@ class Phases:
             yield Piece(self, chunk, rows, None if is_inside else self.reader.matching(rows, window))
         yield Piece(self, None, self.unended_rows, self.reader.matching(self.unended_rows, window))
 
+    def batches(self, window: Window) -> Iterator[Rows]:
+        """Large enough for array operations to pay, and small enough for the processor's cache. None is empty."""
+        waiting: list[Rows] = []
+        size = 0
+        for piece in self.pieces(window):
+            waiting.append(piece.rows)
+            size += len(piece.rows)
+            if size >= _BATCH_ROWS or (size and piece.chunk is None):
+                yield join(waiting)
+                waiting, size = [], 0
+
     def rows(self, window: Window) -> Rows:
-        return join([piece.rows for piece in self.pieces(window)])
+        return join(piece.rows for piece in self.pieces(window))
 
 
 class Piece:
@@ -102,6 +109,9 @@ class Piece:
         return self._phases.reader.describe(self.chunk, self.rows[chosen], places)
 
 
-def join(parts: Sequence[Rows]) -> Rows:
-    """Many times quicker than `concatenate`, which copies field by field."""
-    return np.frombuffer(b"".join(part.view(np.uint8).data for part in parts), ROW)
+def join(parts: Iterable[Rows]) -> Rows:
+    """Many times quicker than `concatenate`, which copies field by field. It holds one part at a time."""
+    joined = bytearray()
+    for part in parts:
+        joined += part.view(np.uint8).data
+    return np.frombuffer(joined, ROW)
