@@ -152,5 +152,7 @@ def _choices(wanted: Any) -> list[Any]:
 
 
 def holds(condition: _Condition, parameters: Parameters, situation: Situation) -> bool:
-    facts = msgspec.structs.asdict(parameters) | msgspec.structs.asdict(situation)
-    return all(facts[name] in _choices(wanted) for name, wanted in condition.items())
+    return all(
+        getattr(situation if hasattr(situation, name) else parameters, name) in _choices(wanted)
+        for name, wanted in condition.items()
+    )

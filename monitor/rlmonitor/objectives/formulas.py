@@ -9,6 +9,7 @@ from rlmonitor.schema.errors import BadInput
 
 Value = float | Sequence[float] | None
 _LONGEST = 300
+_TERM = "\0"  # stands on both sides of a term in a formula's markup
 _LISTED = 16  # of a list's numbers
 _OPERATORS = {ast.Add: "+", ast.Sub: "−", ast.Mult: "·"}
 _FUNCTIONS = ("exp", "log", "min", "max", "clip", "mean", "std", "sum", "sqrt", "abs")
@@ -26,13 +27,9 @@ class Formula:
             self.expression = ast.parse(expression, mode="eval").body if "=" in text else None
         except (SyntaxError, ValueError, MemoryError, RecursionError):
             raise BadInput(f"the formula {text!r} is not well formed") from None
-        self.inputs: list[str] = []
-
-        def note(term: str) -> str:
-            self.inputs.append(term)
-            return ""
-
-        self.mathml(note)  # refuses what is not a formula
+        # Markup and terms by turns. Rendering also refuses what is not a formula.
+        self._parts = ("" if self.expression is None else _render(self.expression)).split(_TERM)
+        self.inputs = self._parts[1::2]
 
     @property
     def is_plain(self) -> bool:
@@ -41,30 +38,32 @@ class Formula:
 
     def mathml(self, show: Callable[[str], str]) -> str:
         """The right side, with `show`'s markup for each term."""
-        return "" if self.expression is None else _render(self.expression, show)
+        parts = self._parts.copy()
+        parts[1::2] = map(show, self.inputs)
+        return "".join(parts)
 
 
-def _render(node: ast.expr, show: Callable[[str], str]) -> str:
+def _render(node: ast.expr) -> str:
     def operand(inner: ast.expr, *loose: type[ast.operator]) -> str:
         bracket = isinstance(inner, ast.UnaryOp) or (isinstance(inner, ast.BinOp) and isinstance(inner.op, loose))
-        return _fenced(_render(inner, show)) if bracket else _render(inner, show)
+        return _fenced(_render(inner)) if bracket else _render(inner)
 
     match node:
         case ast.Name(name):
-            return show(name)
+            return f"{_TERM}{name}{_TERM}"
         case ast.Constant(int() | float() as value) if not isinstance(value, bool) and abs(value) < 1e300:
             return number(value)
         case ast.UnaryOp(ast.USub(), inner):
             return f"<mrow><mo>−</mo>{operand(inner, ast.Add, ast.Sub)}</mrow>"
         case ast.BinOp(left, ast.Div(), right):
-            return f"<mfrac>{_render(left, show)}{_render(right, show)}</mfrac>"
+            return f"<mfrac>{_render(left)}{_render(right)}</mfrac>"
         case ast.BinOp(left, ast.Pow(), right):
-            return f"<msup>{operand(left, ast.operator)}{_render(right, show)}</msup>"
+            return f"<msup>{operand(left, ast.operator)}{_render(right)}</msup>"
         case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
-            first = operand(left, ast.Add, ast.Sub) if isinstance(operator, ast.Mult) else _render(left, show)
+            first = operand(left, ast.Add, ast.Sub) if isinstance(operator, ast.Mult) else _render(left)
             return f"<mrow>{first}<mo>{_OPERATORS[type(operator)]}</mo>{operand(right, ast.Add, ast.Sub)}</mrow>"
         case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS and arguments:
-            inside = "<mo>,</mo>".join(_render(argument, show) for argument in arguments)
+            inside = "<mo>,</mo>".join(_render(argument) for argument in arguments)
             if name == "sqrt":
                 return f"<msqrt>{inside}</msqrt>"
             return _fenced(inside, "|", "|") if name == "abs" else f"<mrow><mi>{name}</mi>{_fenced(inside)}</mrow>"

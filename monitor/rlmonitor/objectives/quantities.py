@@ -48,8 +48,7 @@ def quantities_at(working: Working, token: int, batch: BatchSize | None) -> dict
 
 def _advantage(working: Working, token: int) -> dict[str, Any]:
     episodes, estimated, parameters, row = working.episodes, working.estimated, working.parameters, working.member
-    rewards = estimated.token_rewards.sum(axis=1)
-    own = slice(row, row + 1)
+    rewards, own = working.rewards, slice(row, row + 1)
     values = {
         "score": episodes.scores[row],
         "beta_r": parameters.reward_kl_coef,
@@ -61,7 +60,7 @@ def _advantage(working: Working, token: int) -> dict[str, Any]:
         "gamma": parameters.gamma,
         "lam": parameters.lam,
         "G": estimated.raw[row, token],
-        "G_next": following(estimated.raw[own], episodes.mask[own])[0, token],
+        "G_next": working.next_return[token],
         "A_recorded": working.recorded[token],
         "A": working.advantage[token],
     }
@@ -114,7 +113,7 @@ def _policy(working: Working, token: int) -> dict[str, Any]:
 def _aggregate(working: Working, token: int, batch: BatchSize | None) -> dict[str, Any]:
     parameters, notes, rollout = working.parameters, working.notes["aggregate"], working.rollout
     rollouts = batch.total if batch else len(working.group)
-    tokens = (batch and batch.action_tokens) or int(working.episodes.mask.sum())
+    tokens = (batch and batch.action_tokens) or working.group_tokens
     if batch and (batch.action_tokens or parameters.aggregation != "token-mean"):
         notes.append("The batch here is the whole step. A trainer that splits it counts each mini-batch by itself.")
     else:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from rlmonitor.objectives import losses
-from rlmonitor.objectives.advantages import Episodes, Floats, estimate
+from rlmonitor.objectives.advantages import Episodes, Floats, estimate, following
 from rlmonitor.objectives.parameters import Parameters
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.rollouts import Rollout
@@ -91,6 +91,10 @@ class Working:
         self.episodes = self._episodes()
         self.mask = self.episodes.mask[self.member]
         self.estimated = estimate(self.episodes, parameters)
+        # Each of these reads the whole group or rollout, and is wanted for every token that is explained.
+        self.rewards = self.estimated.token_rewards.sum(axis=1)
+        self.group_tokens = int(np.count_nonzero(self.episodes.mask))
+        self.next_return = following(self.estimated.raw[None, self.member], self.mask[None])[0]
         self.advantage: Floats = self.estimated.final[self.member]
         self.advantage_from: Literal["formula", "record"] = "formula"
         if rollout.group_size > len(self.group):
