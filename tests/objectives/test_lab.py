@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlmonitor.objectives.lab import EXAMPLE, LabRow, LabTable, compare, table_of
+from rlmonitor.objectives.lab import EXAMPLE, LabRow, LabTable, compare, table_of, weights_behind
 from rlmonitor.rollouts.convert import to_rollout
 from rlmonitor.schema.errors import BadInput
 
@@ -45,3 +45,13 @@ def test_opens_on_a_real_group():
 def test_a_bad_table_is_refused(bad):
     with pytest.raises(BadInput):
         compare(bad)
+
+
+def test_weights_are_recovered_only_where_the_rewards_prove_them():
+    cells = [[1, 0], [0.25, 1], [0.5, 0.75], [1, 1]]
+    table = LabTable(components=["a", "b"], weights=[1, 1], rows=[LabRow(rewards=row) for row in cells])
+    assert weights_behind(table, [a + b for a, b in cells]) == [1, 1]
+    assert weights_behind(table, [0.8 * a + 0.2 * b for a, b in cells]) == [0.8, 0.2]
+    assert weights_behind(table, [a for a, _ in cells]) == [1, 0]
+    assert weights_behind(table, [a * b for a, b in cells]) is None
+    assert weights_behind(table, [0.3, 0.9, None, None]) is None

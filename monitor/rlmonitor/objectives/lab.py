@@ -83,6 +83,19 @@ def table_of(group: Sequence[Rollout], weights: Mapping[str, float] | None = Non
     return LabTable(components=names, weights=[(weights or {}).get(name, 1.0) for name in names], rows=rows)
 
 
+def weights_behind(table: LabTable, rewards: Sequence[float | None]) -> list[float] | None:
+    """Weights by which the components add up to `rewards`: the table's own, or else the only ones that do."""
+    totals = np.array(rewards, np.float64)
+    cells = np.nan_to_num(np.array([row.rewards for row in table.rows], np.float64))[np.isfinite(totals)]
+    totals = totals[np.isfinite(totals)]
+    candidates = [table.weights]
+    if len(np.unique(cells[cells.any(axis=1)], axis=0)) > len(table.components):  # fewer rows fit anything
+        fitted, _, rank, _ = np.linalg.lstsq(cells, totals, rcond=None)
+        if rank == len(table.components):
+            candidates.append([float(f"{weight:.5g}") for weight in fitted.round(7) + 0])
+    return next((weights for weights in candidates if np.allclose(cells @ weights, totals, 1e-4, 1e-6)), None)
+
+
 def _written(rollout: Rollout) -> int:
     whole_mask = rollout.action_mask is not None and not rollout.cut
     return max(1, int(np.count_nonzero(rollout.action_mask)) if whole_mask else rollout.length or rollout.token_count)

@@ -3,12 +3,11 @@
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-import numpy as np
 from msgspec import Struct
 
 from rlmonitor.objectives.algorithms import Algorithm, Catalogue
 from rlmonitor.objectives.explain import Explanation, TokenArrays, explain, token_arrays
-from rlmonitor.objectives.lab import LabTable, table_of
+from rlmonitor.objectives.lab import LabTable, table_of, weights_behind
 from rlmonitor.objectives.quantities import BatchSize
 from rlmonitor.objectives.run_config import Picked, pick_algorithm
 from rlmonitor.schema.rollouts import Rollout
@@ -73,10 +72,12 @@ class StoredGroup(NamedTuple):
     def lab(self) -> LabStart:
         first, notes = self.members[0], []
         table = table_of(self.rollouts, self.own.algorithm.parameters.weights)
-        sums = np.nansum(np.array([row.rewards for row in table.rows], np.float64) * table.weights, axis=1)
-        rewards = np.array([each.reward for each in self.rollouts], np.float64)
-        if not np.isclose(sums, rewards, 1e-4, 1e-6)[np.isfinite(rewards)].all():
+        weights = weights_behind(table, [each.reward for each in self.rollouts])
+        if weights is None:
             notes.append("With these weights, the components don't add up to the rewards that the run recorded.")
+        elif weights != table.weights:
+            table.weights = weights
+            notes.append("These weights were worked out from the rewards that the run recorded.")
         if first.rollout.group_size > len(self.members):
             notes.append(f"Only {len(self.members)} of the group's {first.rollout.group_size} rollouts are stored.")
         return LabStart(table=table, ids=self.ids, step=first.step, prompt=first.rollout.prompt, notes=notes)
