@@ -15,6 +15,7 @@ from rlmonitor.store.series import Series
 from rlmonitor.views.comparison import differences
 from rlmonitor.views.curves import curve, within
 from rlmonitor.views.health import judge
+from rlmonitor.views.overview import signal_panels
 from rlmonitor.views.timeline.breakdown import covered_ns
 from rlmonitor.views.timeline.fleet import MOST_LANES, choose_rows
 from rlmonitor.views.timeline.lanes import matches
@@ -188,3 +189,9 @@ def alert(severity, **fields):
 def test_the_health_sentence(summary, alerts, level, said):
     health = judge(RunSummary(**{"run": "a/b", "step": 9, "reward_key": "reward", **summary}), 2, alerts)
     assert health.level == level and said in health.sentence
+
+
+def test_a_component_that_the_trainer_logs_is_drawn_once():
+    keys = ["rewards/format/mean", "rollouts/component/format/mean", "rollouts/component/length/mean"]
+    (panel,) = signal_panels(keys, None)
+    assert [line.key for line in panel.lines] == [keys[0], keys[2]]

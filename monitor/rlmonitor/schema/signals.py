@@ -64,7 +64,7 @@ SIGNALS = dict([
     _signal("truncation", "Truncated responses", "length", "fraction",
             "Share of responses cut off at the length limit.",
             "rollouts/truncated completions/clipped_ratio response_length/clip_ratio"),
-    _signal("turns", "Turns", "length", "", "Mean number of turns in a rollout.",
+    _signal("turns", "Turns", "length", "", "Mean number of turns in a rollout. verl counts those of both sides.",
             "num_turns/mean training/num_turns/mean env/all/turns_per_episode rollouts/turns/mean"),
     _signal("repetition", "Repetition", "length", "fraction",
             "Mean share of a response's token 4-grams that repeat an earlier one.", "rollouts/repetition"),

@@ -66,8 +66,14 @@ def signal_panels(keys: Sequence[str], reward_key: str | None) -> list[Panel]:
     for key in keys:
         if found := family_of(key):
             members.setdefault(found[0], []).append(Line(key, found[1] or key))
-    for name, lines in members.items():
-        family = FAMILIES[name]
+    for name, found_lines in members.items():
+        family, lines = FAMILIES[name], _without_copies(found_lines)
         title = family.title + (f", first {_FAMILY_LINES} of {len(lines)}" if len(lines) > _FAMILY_LINES else "")
         panels.append(Panel(name=name, title=title, help=family.help, lines=lines[:_FAMILY_LINES]))
     return sorted(panels, key=lambda panel: _LEADING.index(panel.name) if panel.name in _LEADING else len(_LEADING))
+
+
+def _without_copies(lines: list[Line]) -> list[Line]:
+    """Leaves out what was derived from rollouts, where the trainer logs the same itself."""
+    logged = {line.label for line in lines if not line.key.startswith("rollouts/")}
+    return [line for line in lines if not (line.key.startswith("rollouts/") and line.label in logged)]
