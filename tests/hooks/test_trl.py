@@ -41,6 +41,7 @@ def test_a_healthy_run_is_recorded_whole_and_pages_nobody(train, server, tmp_pat
 
     counts = {name: count for (_, name), count in phase_counts(server, run).items()}
     assert [counts[name] for name in ("startup", "step", "validation", "save_checkpoint")] == [1, 320, 2, 1]
+    assert counts["backward"] == counts["optimizer"] == 320
     assert counts["gen"] == counts["reward"] > 320
     config = server.get("run", run=run)["config"]
     assert config["num_generations"] == 8

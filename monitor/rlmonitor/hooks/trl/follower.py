@@ -47,6 +47,7 @@ def follow(trainer: Any, project: str | None, name: str | None, url: str | None)
     for method, phase_name in _PHASES.items():
         if hasattr(trainer, method):
             setattr(trainer, method, around(partial(_phase, phase_name), getattr(trainer, method)))
+    trainer.accelerator.backward = around(partial(_phase, "backward"), trainer.accelerator.backward)
     capture_rollouts(trainer)
 
 
@@ -58,7 +59,7 @@ class Follower(TrainerCallback):  # type: ignore[misc]
     def __init__(self, project: str, name: str, url: str | None) -> None:
         self._project, self._name, self._url = project, name, url
         self._ours = False
-        self._stage: phase | None = None  # `startup` or `step`
+        self._open: list[phase] = []  # `startup`, or `step` and perhaps `optimizer` inside it
 
     def start(self, arguments: object) -> None:
         if not session.is_active():
@@ -68,14 +69,14 @@ class Follower(TrainerCallback):  # type: ignore[misc]
     @contextmanager
     def training(self, arguments: object, /, *_: object, **__: object) -> Iterator[None]:
         self.start(arguments)
-        self._stage = phase("startup").__enter__()
+        self._open.append(phase("startup").__enter__())
         try:
             yield
         except BaseException as error:
-            self._end_stage(error)
+            self._end_phases(error)
             raise
         finally:
-            self._end_stage()
+            self._end_phases()
             if self._ours:
                 self._ours = False
                 session.finish()
@@ -84,18 +85,23 @@ class Follower(TrainerCallback):  # type: ignore[misc]
         session.expect_steps(state.max_steps)
 
     def on_step_begin(self, args: object, state: Any, control: object, **_: object) -> None:
-        self._end_stage()
-        self._stage = phase("step", step=state.global_step + 1).__enter__()
+        self._end_phases()
+        self._open.append(phase("step", step=state.global_step + 1).__enter__())
+
+    def on_pre_optimizer_step(self, args: object, state: object, control: object, **_: object) -> None:
+        self._open.append(phase("optimizer").__enter__())
+
+    def on_optimizer_step(self, args: object, state: object, control: object, **_: object) -> None:
+        self._end_phases(keep=1)
 
     def on_step_end(self, args: object, state: object, control: object, **_: object) -> None:
-        self._end_stage()
+        self._end_phases()
 
     def on_log(self, args: object, state: Any, control: object, logs: Mapping[str, object], **_: object) -> None:
         if state.is_world_process_zero and session.is_active():
             # TRL logs None for a metric that had no sample.
             log({key: value for key, value in logs.items() if value is not None}, state.global_step)
 
-    def _end_stage(self, error: BaseException | None = None) -> None:
-        stage, self._stage = self._stage, None
-        if stage is not None:
-            stage.__exit__(None if error is None else type(error), error, None)
+    def _end_phases(self, error: BaseException | None = None, *, keep: int = 0) -> None:
+        while len(self._open) > keep:
+            self._open.pop().__exit__(None if error is None else type(error), error, None)
