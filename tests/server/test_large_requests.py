@@ -17,6 +17,7 @@ from rlmonitor.schema.errors import TooLarge
 from rlmonitor.schema.records import Phase
 from rlmonitor.server.adoption import Adoption
 from rlmonitor.server.otlp.encoding import JSON, PROTOBUF
+from rlmonitor.settings.home import Home
 from tests.fuzz import floods
 from tests.fuzz.served import RUN, at, upload
 from tests.support.uploads import Feed, posting_to
@@ -25,7 +26,7 @@ from tests.support.waiting import wait_until
 HEAVY = "192 MiB"
 REFUSALS = {
     "empty rollouts": (413, HEAVY),
-    "400,000 empty rollouts": (413, "400,000 rollouts"),
+    "tiny readings": (413, "300,000 rollouts, metrics, readings"),
     "empty parts": (413, "batches of rollouts"),
     "empty lists in info": (413, HEAVY),
     "more tokens than are declared": (400, "one for each token"),
@@ -135,6 +136,13 @@ def test_a_load_past_a_limit_is_split_and_nothing_is_set_aside(desk, monkeypatch
     assert (len(desk.phases(RUN)), list(spools.iterdir())) == (2000, [])
 
 
+def test_an_import_of_two_full_parts_is_taken(desk, monkeypatch):
+    monkeypatch.setattr(limits, "DECODED_BYTES", 200_000)
+    part = {"rollouts": [{"step": 1, "total": 1, "rollouts": [{"info": {"mask": [[1]] * 2000}}]}]}
+    assert floods.batches(part, part).to(desk.http).json()["stored"] == 2
+    assert floods.batches(part, part, part).to(desk.http).status_code == 413
+
+
 def test_an_adopted_spool_has_the_same_limits(desk, monkeypatch, caplog):
     monkeypatch.setattr(limits, "DECODED_BYTES", 200_000)
     monkeypatch.setattr("rlmonitor.server.adoption._HANDOVER_SECONDS", -1)
@@ -174,6 +182,12 @@ def test_senders_that_stall_hold_up_no_other(started):
             sender.sendall(f"{head}Content-Length: {4 * limits.MIB}\r\n\r\n".encode() + bytes(2 * limits.MIB))
         post = floods.batches({"steps": [floods.rows(100, [f"key{number}" for number in range(2000)])]})
         assert post.to(started.http).json()["stored"] == 1
+
+
+def test_a_body_that_cannot_wait_on_disk_is_to_be_sent_again(desk, monkeypatch):
+    monkeypatch.setattr(desk.monitor, "home", Home(desk.home.root / "gone"))
+    reply = desk.http.post(wire.INGEST_PATH, content=bytes(2 * limits.MIB))
+    assert (reply.status_code, "can't take the request" in reply.text) == (503, True)
 
 
 def test_each_json_body_has_a_schema(started):

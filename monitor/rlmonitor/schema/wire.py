@@ -93,16 +93,26 @@ def encode_upload(job: Job, payloads: Sequence[bytes], *, live: bool = True, bac
     return _encode(Upload(job=job, live=live, backlog=backlog, batches=[Raw(each) for each in payloads]))
 
 
-def decode_upload(body: bytes) -> tuple[Upload, list[Batch]]:
+def _open_upload(body: bytes) -> Upload:
     try:
         version = msgspec.msgpack.decode(body, type=_Versioned).version
         if version != WIRE_VERSION:
             raise Conflict(f"the upload has wire version {version}, and this server reads {WIRE_VERSION}")
-        upload = msgspec.msgpack.decode(body, type=Upload)
+        return msgspec.msgpack.decode(body, type=Upload)
     except _UNREADABLE as error:
         raise BadInput(f"the upload is malformed: {error}") from error
+
+
+def part_upload(body: bytes) -> list[bytes]:
+    """Two uploads: all of its batches but the last, and the last. None if it has only one."""
+    upload = _open_upload(body)
+    parts = (upload.batches[:-1], upload.batches[-1:]) if len(upload.batches) > 1 else ()
+    return [_encode(msgspec.structs.replace(upload, batches=each)) for each in parts]
+
+
+def decode_upload(body: bytes) -> tuple[Upload, list[Batch]]:
+    upload, batches = _open_upload(body), []
     weigh_upload(body)
-    batches = []
     with limited_inflation():
         for position, raw in enumerate(upload.batches):
             try:

@@ -12,11 +12,11 @@ from sqlite3 import Connection
 
 import msgspec
 
-from rlmonitor.schema.errors import BadInput, Conflict, MonitorError, NotFound, StoreError
+from rlmonitor.schema.errors import BadInput, Conflict, MonitorError, NotFound, StoreError, TooLarge
 from rlmonitor.schema.limits import NAME_CHARS
 from rlmonitor.schema.records import Batch
 from rlmonitor.schema.runs import RunSummary
-from rlmonitor.schema.wire import Stored, Upload, decode_upload
+from rlmonitor.schema.wire import Stored, Upload, decode_upload, part_upload
 from rlmonitor.schema.wording import printable
 from rlmonitor.server.alert_desk import AlertDesk
 from rlmonitor.server.open_run import OpenRun
@@ -86,7 +86,7 @@ class Monitor:
     def ingest(self, body: bytes) -> Stored:
         try:
             with self.traffic.request(len(body)):
-                stored = self.store(*decode_upload(body))
+                stored = self._store_body(body)
         except StoreError as error:
             self._complain(f"Can't store what jobs send, so it waits in their spools: {error}")
             raise
@@ -142,6 +142,16 @@ class Monitor:
         for run in list(self._runs.values()):
             with run.lock:
                 self._close(run)
+
+    def _store_body(self, body: bytes) -> Stored:
+        """An importer adds batches until it is past a usual load, so its last can double the upload."""
+        try:
+            return self.store(*decode_upload(body))
+        except TooLarge:
+            if not (parts := part_upload(body)):
+                raise
+        first, last = (self.store(*decode_upload(each)) for each in parts)
+        return Stored(stored=first.stored + last.stored, repeated=first.repeated + last.repeated, time_ns=last.time_ns)
 
     def _complain(self, text: str) -> None:
         """Trouble with a disk lasts, and is met many times a second."""

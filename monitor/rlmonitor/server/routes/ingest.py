@@ -15,7 +15,7 @@ Name = Annotated[str, Query(max_length=limits.NAME_CHARS)]
 
 @router.post(wire.INGEST_PATH)
 async def ingest(request: Request, monitor: TheMonitor) -> Json:
-    """Stores a MessagePack upload: all of its batches, or none."""
+    """Stores a MessagePack upload: all of its batches or none, unless it is too large to decode at once."""
     return Json(await take_body(request, monitor.ingest))
 
 
