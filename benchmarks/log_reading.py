@@ -6,15 +6,13 @@ python -m benchmarks.log_reading [--megabytes N] [--only FORMAT]
 import argparse
 import json
 import random
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
 
+from benchmarks.costs import measure
 from benchmarks.report import report
 from tests.importers.logs import writers
 
@@ -22,21 +20,21 @@ Metrics = dict[str, float]
 Writer = Callable[[list[tuple[int, Metrics]]], bytes]
 
 _VERL_SIGNALS = "critic/score/mean actor/entropy actor/kl_loss actor/grad_norm response_length/mean timing_s/step"
-_VERL_KEYS = _VERL_SIGNALS.split() + [f"actor/other_metric_{index}/mean" for index in range(74)]
+VERL_KEYS = _VERL_SIGNALS.split() + [f"actor/other_metric_{index}/mean" for index in range(74)]
 _TRL_SIGNALS = "reward loss grad_norm learning_rate reward_std kl entropy completions/mean_length"
 _TRL_KEYS = _TRL_SIGNALS.split() + [f"rewards/function_{index}/mean" for index in range(17)]
 _FORMATS: dict[str, tuple[Writer, list[str]]] = {
-    "verl-console": (writers.verl_console, _VERL_KEYS),
-    "verl-file": (writers.verl_file, _VERL_KEYS),
-    "csv": (writers.csv_table, _VERL_KEYS),
+    "verl-console": (writers.verl_console, VERL_KEYS),
+    "verl-file": (writers.verl_file, VERL_KEYS),
+    "csv": (writers.csv_table, VERL_KEYS),
     "trl-console": (writers.trl_console, _TRL_KEYS),
     "trainer-state": (writers.trainer_state, _TRL_KEYS),
-    "tensorboard": (writers.tensorboard, _VERL_KEYS),
-    "wandb": (writers.wandb, _VERL_KEYS),
+    "tensorboard": (writers.tensorboard, VERL_KEYS),
+    "wandb": (writers.wandb, VERL_KEYS),
 }
 
 
-def _steps(keys: list[str]) -> Iterator[tuple[int, Metrics]]:
+def random_steps(keys: list[str]) -> Iterator[tuple[int, Metrics]]:
     generator = random.Random(0)
     for step in count(1):
         yield step, {key: generator.gauss(0.5, 0.03) for key in keys}
@@ -44,17 +42,16 @@ def _steps(keys: list[str]) -> Iterator[tuple[int, Metrics]]:
 
 def _measure(name: str, megabytes: float, folder: Path) -> None:
     write, keys = _FORMATS[name]
-    sample = _steps(keys)
+    sample = random_steps(keys)
     steps = round(megabytes * 1e6 * 100 / len(write([next(sample) for _ in range(100)])))
     path = folder / "log"
     path.write_bytes(write([next(sample) for _ in range(steps)]))
-    cpu_before, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
-    done = subprocess.run([sys.executable, "-m", "rlmonitor", "check", "--json", path], stdout=subprocess.PIPE)
-    seconds = time.perf_counter() - start
-    assert json.loads(done.stdout)["steps"] == steps
+    output = folder / "result.json"
+    cost = measure([sys.executable, "-m", "rlmonitor", "check", "--json", path], output)
+    assert json.loads(output.read_bytes())["steps"] == steps
     label = f"check {name}, {path.stat().st_size / 1e6:.0f} MB, {steps:,} steps of {len(keys)} keys"
-    report(label, seconds, "s", at_most=3 if megabytes == 50 else None)
-    report("  of CPU", sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu_before, "s")
+    report(label, cost.seconds, "s", at_most=3 if megabytes == 50 else None)
+    report("  of CPU", cost.cpu_seconds, "s")
 
 
 def main() -> None:

@@ -57,14 +57,18 @@ def exporting(monitor: Monitor) -> None:
         sink.shutdown()
 
 
-def receiving(monitor: Monitor) -> None:
+def span_requests(total: int, in_each: int) -> list[bytes]:
     provider, memory = TracerProvider(), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(memory))
     tracer = provider.get_tracer("benchmark")
-    for _ in range(SPANS):
+    for _ in range(total):
         tracer.start_span("tool", attributes=ATTRIBUTES).end()
     spans = memory.get_finished_spans()
-    bodies = [encode_spans(spans[at : at + REQUEST]).SerializeToString() for at in range(0, SPANS, REQUEST)]
+    return [encode_spans(spans[at : at + in_each]).SerializeToString() for at in range(0, total, in_each)]
+
+
+def receiving(monitor: Monitor) -> None:
+    bodies = span_requests(SPANS, REQUEST)
     http = TestClient(create_app(monitor, "t"), headers={"Authorization": "Bearer t", "Content-Type": PROTOBUF})
     before = time.process_time()
     for body in bodies:

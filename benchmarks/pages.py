@@ -21,7 +21,7 @@ from tests.support.browser import chromium, logged_in_page
 from tests.support.made_runs import MadeRun, learning
 from tests.support.server import Server
 
-STEPS, KEYS, LANES, PHASES, RUNS = 100_000, 150, 1024, 2_000_000, 1000
+STEPS, KEYS, LANES, PHASES = 100_000, 150, 1024, 2_000_000
 STEP_SECONDS, RUN = 2, "bench/large"
 SECONDS = STEPS * STEP_SECONDS
 WRITER = """
@@ -173,11 +173,6 @@ def main():
                 time_page(browser, server, "Timeline drawn", f"timeline?run={RUN}", ".timeline[data-lanes]", 1)
                 for page in ("run", "timeline") if minutes else ():
                     watch_growth(browser, server, f"{page}?run=bench/writer", minutes)
-                for number in range(RUNS - 2):
-                    small = MadeRun(server, f"sweep/run-{number}")
-                    small.log(range(1, 51), range(1, 51), {"reward": np.linspace(0, 1, 50)})
-                    small.end()
-                time_page(browser, server, f"List of {RUNS:,} runs", "", "tbody tr", 100, 1500)
 
 
 if __name__ == "__main__":

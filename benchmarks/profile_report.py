@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from benchmarks.profile_timeline import measure
+from benchmarks.costs import measure
 from benchmarks.profile_traces import write_torch
 from benchmarks.report import report
 from tests.support.browser import chromium, watched_page

@@ -8,20 +8,14 @@ folder and deleted.
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
-
-import psutil
 
 from benchmarks import peers
+from benchmarks.costs import Cost, measure
 from benchmarks.profile_traces import Totals, write_ascend, write_torch
 from benchmarks.report import report
 
@@ -29,28 +23,6 @@ LOOPBACK_ONLY = Path(__file__).parents[1] / "scripts" / "loopback-only"
 ROLES, RANKS, TRACE_BYTES = ["actor_compute_log_prob", "actor_update"], 8, 40 * 10**6
 HUGE_TRACE_BYTES = 2 * 10**9
 REPEATS = 3
-
-
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
-def measure(command: list[str | Path], output: Path) -> Cost:
-    """Memory is the highest sum, over the command's processes, of their resident sizes."""
-    peak, began, used = 0, time.perf_counter(), sum(os.times()[2:4])
-    with output.open("wb") as stdout, output.with_suffix(".log").open("wb") as stderr:
-        process = subprocess.Popen(command, stdout=stdout, stderr=stderr, cwd=output.parent)
-        root = psutil.Process(process.pid)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(one.memory_info().rss for one in [root, *root.children(recursive=True)]))
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(0.05)
-    if process.returncode:
-        sys.exit(f"{command} failed:\n{output.with_suffix('.log').read_text()[-2000:]}")
-    return Cost(time.perf_counter() - began, sum(os.times()[2:4]) - used, peak / 1e6)
 
 
 def ours(traces: Path, expected: dict[tuple[str, int], Totals], repeats: int) -> Cost:

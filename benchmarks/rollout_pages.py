@@ -1,4 +1,4 @@
-"""The page of a long rollout, the API behind it, and a report that holds it.
+"""Scrolling and colouring the page of a long rollout.
 
 usage: scripts/loopback-only python -m benchmarks.rollout_pages
 """
@@ -7,8 +7,6 @@ import statistics
 import tempfile
 import time
 from pathlib import Path
-
-import psutil
 
 from benchmarks.pages import DRAWN
 from benchmarks.report import report
@@ -31,15 +29,6 @@ SCROLL = """(pixels) => new Promise((resolve) => {
     pane.scrollTop = 0;
     requestAnimationFrame(frame);
 })"""
-
-
-def server_cpu(server, path, repeats, **query):
-    """Milliseconds for each request, and the size of the reply."""
-    process = psutil.Process(server.process.pid)
-    before = sum(process.cpu_times()[:2])
-    for _ in range(repeats):
-        reply = server.http.get(f"/api/v1/{path}", params=query, timeout=600).raise_for_status()
-    return (sum(process.cpu_times()[:2]) - before) * 1000 / repeats, len(reply.content)
 
 
 def time_page(page, server, run):
@@ -67,14 +56,7 @@ def time_page(page, server, run):
 
 def main():
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
-        for tokens in (4096, 32_000):
-            run = store(server, f"bench/{tokens}", long_group(tokens, 16))
-            for name, path in (("a token's cards", "objective"), ("the colours", "objective/tokens")):
-                spent, _ = server_cpu(server, path, 20, run=run, id=1)
-                report(f"16 x {tokens:,} tokens: {name}, server's CPU", spent, "ms", at_most=100)
-            spent, size = server_cpu(server, "report", 1, run=run, steps="1")
-            report(f"16 x {tokens:,} tokens: a report, server's CPU", spent / 1000, "s")
-            report(f"16 x {tokens:,} tokens: a report's size", size / 1e6, "MB")
+        run = store(server, "bench/long", long_group(32_000, 16))
         with chromium() as browser, logged_in_page(browser, server) as page:
             time_page(page, server, run)
 

@@ -17,7 +17,7 @@ from rlmonitor.schema.records import Batch, Job, Process, Steps
 from rlmonitor.schema.rollouts import RolloutStep, StoredRollout
 from tests.support.server import Server
 
-STEP_SIZE, GROUP = 1000, 8
+GROUP = 8
 SEQUENCE = count()
 QUERIES = {
     "the first page": {},
@@ -41,14 +41,14 @@ def send(server, run, **content):
     server.connection.upload(Job(run=run, id=run, started_ns=1), [wire.pack(batch, wire.Priority.STEPS).payload])
 
 
-def fill(server, rollouts, words):
+def rollout_steps(rollouts, words, step_size=1000):
     """Words of random letters, with the frequencies of a language."""
-    random, elapsed = np.random.default_rng(0), 0.0
+    random = np.random.default_rng(0)
     letters = list("etaoinshrdlucmfwypvbgk")
     vocabulary = np.array(["".join(random.choice(letters, random.integers(2, 9))) for _ in range(30_000)], object)
-    for step in range(rollouts // STEP_SIZE):
-        texts = vocabulary[(len(vocabulary) ** random.random((STEP_SIZE, words))).astype(int) - 1].tolist()
-        numbered = zip(count(step * STEP_SIZE), texts, random.random(STEP_SIZE).tolist())
+    for step in range(rollouts // step_size):
+        texts = vocabulary[(len(vocabulary) ** random.random((step_size, words))).astype(int) - 1].tolist()
+        numbered = zip(count(step * step_size), texts, random.random(step_size).tolist())
         batch = [
             StoredRollout(
                 prompt=f"Problem {row // GROUP % 5000}: what is the sum?",
@@ -62,8 +62,14 @@ def fill(server, rollouts, words):
             )
             for row, text, reward in numbered
         ]
+        yield RolloutStep(step=step, total=step_size, rollouts=batch)
+
+
+def fill(server, rollouts, words):
+    elapsed = 0.0
+    for step in rollout_steps(rollouts, words):
         start = time.perf_counter()
-        send(server, "bench/full", rollouts=[RolloutStep(step=step, total=STEP_SIZE, rollouts=batch)])
+        send(server, "bench/full", rollouts=[step])
         elapsed += time.perf_counter() - start
     report("storing", rollouts / elapsed, "a second")
 
