@@ -6,7 +6,7 @@ from functools import cache, partial
 from urllib.parse import urlencode
 
 from benchmarks.costs import Cost
-from benchmarks.scaling.routes import profile_id
+from benchmarks.scaling.inputs import profile_id
 from benchmarks.scaling.runs import LARGE, LONG
 from benchmarks.scaling.site import Entry, Site, cpu_seconds, peak_megabytes, resolved
 from rlmonitor.web.pages import PAGES

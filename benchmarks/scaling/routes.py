@@ -8,15 +8,12 @@ from collections.abc import Iterator
 from functools import partial
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 from benchmarks.costs import Cost
 from benchmarks.otlp_spans import span_requests
-from benchmarks.scaling import commands, files
-from benchmarks.scaling.runs import LARGE, LONG, ROLLOUTS, STEPS, at_step, live_run
+from benchmarks.scaling import inputs
+from benchmarks.scaling.runs import LARGE, LONG, ROLLOUTS, at_step, live_run
 from benchmarks.scaling.site import SCRATCH, Entry, Site, resolved
 from rlmonitor.schema import wire
-from rlmonitor.schema.records import Job
 from rlmonitor.server import routes
 from rlmonitor.server.app import create_app
 from rlmonitor.server.monitor import Monitor
@@ -83,75 +80,6 @@ def grafana(path: str, variant: str = "", **query) -> list[Entry]:
     return [route(f"{method} /grafana/api/v1/{path}", variant, **query) for method in ("GET", "POST")]
 
 
-def profile_id(site: Site) -> str:
-    """Of a timeline that is attached to the large run."""
-    if not site.server.get("profiles", run=LARGE):
-        commands.alone(site, "profile", "timeline", commands.TRACES, "--run", LARGE)
-    return site.server.get("profiles", run=LARGE)[0]["id"]
-
-
-def _profile(site: Site) -> bytes:
-    def make(path, _):
-        commands.alone(site, "profile", "timeline", commands.TRACES, "--json")
-        path.write_bytes(b'{"name": "traces", "result": %s}' % (site.scratch / "output").read_bytes())
-
-    return site.made("profile.json", make).read_bytes()
-
-
-def _scratch_profile(site: Site) -> str:
-    return site.server.http.post("/api/v1/profiles", params={"run": SCRATCH}, content=_profile(site)).json()["id"]
-
-
-def _upload(site: Site) -> bytes:
-    payloads = [wire.pack(each, wire.Priority.STEPS).payload for each in files.scalar_batches(1000 * site.scale)]
-    return wire.encode_upload(Job(run=SCRATCH, id="job", started_ns=1), payloads, live=False)
-
-
-def _store_upload(site: Site) -> None:
-    site.server.http.post(wire.INGEST_PATH, content=_upload(site)).raise_for_status()
-
-
-def _silence_runs(site: Site) -> None:
-    silenced = {each["run"] for each in site.server.get("silences")}
-    for run in {f"sweep/run-{number}" for number in range(10 * site.scale)} - silenced:
-        site.server.http.post("/api/v1/silences", json={"run": run, "alert": "stall"}).raise_for_status()
-
-
-def _outside_alerts(site: Site) -> str:
-    labels = ({"alertname": "EngineDown", "run": SCRATCH, "instance": str(each)} for each in range(20 * site.scale))
-    return json.dumps({"alerts": [{"status": "firing", "labels": each} for each in labels]})
-
-
-def _lab_table(site: Site) -> str:
-    rows = [
-        {"rewards": each, "length": 1000} for each in np.random.default_rng(0).random((16 * site.scale, 4)).tolist()
-    ]
-    return json.dumps({"components": list("abcd"), "weights": [1] * 4, "rows": rows})
-
-
-def _steps(first: float, last: float) -> dict:
-    """From the middle of the large run."""
-    return {
-        "start_ns": lambda site: at_step(site, STEPS * site.scale // 2 + first),
-        "end_ns": lambda site: at_step(site, STEPS * site.scale // 2 + last),
-    }
-
-
-def _trajectory(field: str):
-    window = _steps(0, 1)
-    return lambda site: site.server.get(
-        "phases", run=LARGE, name="trajectory", **{name: each(site) for name, each in window.items()}
-    )[-1][field]
-
-
-def _hours_from_end(hours: float):
-    return lambda site: at_step(site, STEPS * site.scale) / 1e9 - 3600 * hours
-
-
-def _of_large(metric: str, span: str = "") -> str:
-    return f'{metric}{{run="{LARGE}"}}{span}'
-
-
 _SWEEP = 'step_signal{run=~"sweep/.*", signal="reward"}'
 _OF_GROUP = {"run": LONG, "id": 1}
 
@@ -162,7 +90,7 @@ ENTRIES = [
     route("GET /static/{version}/{path:path}", path=f"/static/{assets.version()}/pages/run.js"),
     route("GET /metrics", "64 live ranks on 8 hosts", before=live_run),
     route("GET /api/v1/targets", "8 of them", before=live_run),
-    route("POST /api/v1/ingest", "1,000 steps of 150 keys", body=_upload),
+    route("POST /api/v1/ingest", "1,000 steps of 150 keys", body=inputs.upload),
     route("GET /api/v1/watch", "to its first line", run=SCRATCH, job="job"),
     route(
         "POST /v1/traces",
@@ -172,23 +100,23 @@ ENTRIES = [
         media_type=PROTOBUF,
     ),
     route("GET /api/v1/runs"),
-    route("DELETE /api/v1/runs", "1,000 steps of 150 keys", before=_store_upload, run=SCRATCH),
+    route("DELETE /api/v1/runs", "1,000 steps of 150 keys", before=inputs.store_upload, run=SCRATCH),
     get("run"),
     get("overview"),
     get("series", "every step", key=_REWARD),
     get("series", "1,000 points", key=_REWARD, points=1000),
     get("curves", "8 keys", key=[f"group_{key}/key_{key}" for key in range(8)]),
-    get("export", "1,000 steps of 150 keys", before=_store_upload, run=SCRATCH),
+    get("export", "1,000 steps of 150 keys", before=inputs.store_upload, run=SCRATCH),
     get("report"),
     get("metrics", "100 series"),
     get("differences", "6 runs", run=lambda site: [f"sweep/run-{each}" for each in range(6 * site.scale)]),
     get("phases", "the last 100,000"),
-    get("phases", "one minute", **_steps(0, 6)),
+    get("phases", "one minute", **inputs.steps(0, 6)),
     get("phases", "one lane", lane="rank_7"),
     get("timeline", "the whole run"),
-    get("timeline", "10 steps", **_steps(0, 10)),
+    get("timeline", "10 steps", **inputs.steps(0, 10)),
     get("timeline/step"),
-    get("timeline/trace", process=_trajectory("process"), id=_trajectory("id"), **_steps(0, 1)),
+    get("timeline/trace", process=inputs.trajectory("process"), id=inputs.trajectory("id"), **inputs.steps(0, 1)),
     get("timeline/chrome", "500 steps", end_ns=lambda site: at_step(site, 500 * site.scale)),
     get("hardware"),
     get("hardware/charts"),
@@ -196,10 +124,10 @@ ENTRIES = [
     route("GET /api/v1/alerts", "of all runs"),
     route("GET /api/v1/notices"),
     route("GET /api/v1/runbooks"),
-    route("GET /api/v1/silences", "10 of them", before=_silence_runs),
-    route("POST /api/v1/silences", before=_silence_runs, body=json.dumps({"run": LARGE, "alert": "stall"})),
-    route("DELETE /api/v1/silences", before=_silence_runs, run="sweep/run-0", alert="stall"),
-    route("POST /api/v1/alertmanager", "20 alerts", before=live_run, body=_outside_alerts),
+    route("GET /api/v1/silences", "10 of them", before=inputs.silence_runs),
+    route("POST /api/v1/silences", before=inputs.silence_runs, body=json.dumps({"run": LARGE, "alert": "stall"})),
+    route("DELETE /api/v1/silences", before=inputs.silence_runs, run="sweep/run-0", alert="stall"),
+    route("POST /api/v1/alertmanager", "20 alerts", before=live_run, body=inputs.outside_alerts),
     rollouts("the first page"),
     rollouts("half way, by reward", sort="reward", offset=lambda site: ROLLOUTS * site.scale // 2),
     rollouts("a text in one", q="answer is 54321."),
@@ -212,17 +140,24 @@ ENTRIES = [
     get("objective/tokens", target_ms=100, **_OF_GROUP),
     get("lab/group", **_OF_GROUP),
     route("GET /api/v1/lab/example"),
-    route("POST /api/v1/lab", "16 rollouts", body=_lab_table),
-    route("POST /api/v1/profiles", "8 ranks", before=live_run, body=_profile, run=SCRATCH),
-    route("DELETE /api/v1/profiles", before=live_run, run=SCRATCH, id=_scratch_profile),
-    get("profiles", before=profile_id),
-    get("profiles/view", id=profile_id),
-    get("profiles/report", id=profile_id),
-    panel("GET query", "a run's signals", query=_of_large("step_signal")),
+    route("POST /api/v1/lab", "16 rollouts", body=inputs.lab_table),
+    route("POST /api/v1/profiles", "8 ranks", before=live_run, body=inputs.profile, run=SCRATCH),
+    route("DELETE /api/v1/profiles", before=live_run, run=SCRATCH, id=inputs.scratch_profile),
+    get("profiles", before=inputs.profile_id),
+    get("profiles/view", id=inputs.profile_id),
+    get("profiles/report", id=inputs.profile_id),
+    panel("GET query", "a run's signals", query=inputs.of_large("step_signal")),
     panel("POST query", "the reward of every run", query=_SWEEP),
-    panel("POST query", "lanes, 30 minutes", query=_of_large("lane_activity", "[30m]"), time=_hours_from_end(0)),
-    panel("GET query_range", "lanes, the whole run", query=_of_large("lane_activity")),
-    panel("POST query_range", "open phases, 3 hours", query=_of_large("phases_open"), start=_hours_from_end(3)),
+    panel(
+        "POST query",
+        "lanes, 30 minutes",
+        query=inputs.of_large("lane_activity", "[30m]"),
+        time=inputs.hours_from_end(0),
+    ),
+    panel("GET query_range", "lanes, the whole run", query=inputs.of_large("lane_activity")),
+    panel(
+        "POST query_range", "open phases, 3 hours", query=inputs.of_large("phases_open"), start=inputs.hours_from_end(3)
+    ),
     *grafana("labels"),
     *grafana("series", "of every run's reward", **{"match[]": _SWEEP}),
     route("GET /grafana/api/v1/label/{label}/values", "runs", path="/grafana/api/v1/label/run/values"),
@@ -230,7 +165,7 @@ ENTRIES = [
         "GET /grafana/api/v1/label/{label}/values",
         "lanes",
         path="/grafana/api/v1/label/lane/values",
-        **{"match[]": _of_large("lane_activity")},
+        **{"match[]": inputs.of_large("lane_activity")},
     ),
     route("GET /grafana/api/v1/metadata"),
 ]
