@@ -5,21 +5,25 @@ import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from random import Random
 
 import msgspec
 import pytest
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from rlmonitor.collector.spool import Spool
 from rlmonitor.collector.upload import drain
 from rlmonitor.schema import limits, wire
-from rlmonitor.schema.errors import TooLarge
+from rlmonitor.schema.errors import BadInput, TooLarge
 from rlmonitor.schema.records import Phase
 from rlmonitor.server.adoption import Adoption
-from rlmonitor.server.otlp.encoding import JSON, PROTOBUF
+from rlmonitor.server.otlp.encoding import JSON, PROTOBUF, decode_request
 from rlmonitor.settings.home import Home
 from tests.fuzz import floods
-from tests.fuzz.served import RUN, at, upload
+from tests.fuzz.mutations import mutate_bytes
+from tests.fuzz.served import RUN, at, packed_spans, upload
 from tests.support.uploads import Feed, posting_to
 from tests.support.waiting import wait_until
 
@@ -196,3 +200,19 @@ def test_each_json_body_has_a_schema(started):
     assert [path for path, post in posts.items() if "requestBody" not in post] == [wire.INGEST_PATH]
     named = set(re.findall(r'"#/components/schemas/([^"]+)"', json.dumps(document)))
     assert {"LabTable", "Profile", "Span"} <= named <= set(document["components"]["schemas"])
+
+
+def test_the_walk_over_protobuf_refuses_nothing_sound_and_survives_damage(monkeypatch):
+    """The fuzzer's inputs are too small to be walked."""
+    seed, random = packed_spans()[0] * 2, Random(0)
+    monkeypatch.setattr("rlmonitor.server.otlp.encoding.DECODED_BYTES", 50 * len(seed))
+    for _ in range(2000):
+        body = mutate_bytes(seed, random)
+        try:
+            theirs = ExportTraceServiceRequest.FromString(body)
+        except DecodeError:
+            with pytest.raises(BadInput):
+                decode_request(body, PROTOBUF, gzipped=False)
+        else:
+            with suppress(TooLarge):
+                assert decode_request(body, PROTOBUF, gzipped=False) == theirs
