@@ -117,6 +117,11 @@ def test_results_can_be_saved_beside_the_traces_but_never_over_one(profile, trac
     assert trace.read_bytes() == before
 
 
+def test_each_of_several_outputs_is_written(profile, traces, tmp_path):
+    run = profile("timeline", traces, "--json", "-o", tmp_path / "a.json", "-o", tmp_path / "b.json")
+    assert (tmp_path / "a.json").read_text() == (tmp_path / "b.json").read_text() == run.out
+
+
 def test_chrome_traces(profile, traces, tmp_path):
     profile("timeline", traces, "--rank", "0", "-o", tmp_path / "t.trace.json")
     events = json.loads((tmp_path / "t.trace.json").read_text())["traceEvents"]

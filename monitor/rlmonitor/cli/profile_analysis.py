@@ -21,7 +21,7 @@ def run_analysis(
     kind: str,
     path: Path,
     analyse: Callable[["Runner"], "Result"],
-    output: Path | None,
+    outputs: list[Path] | None,
     run: str | None,
     as_json: bool,
     jobs: int | None,
@@ -31,11 +31,11 @@ def run_analysis(
     from rlmonitor.profiles.writers import plain_json, writer_for
     from rlmonitor.schema.wording import printable
 
-    write = writer_for(kind, output, {".html": partial(_write_html, path)}) if output else None
+    writers = {output: writer_for(kind, output, {".html": partial(_write_html, path)}) for output in outputs or ()}
     attach = None if run is None else _attacher(run, path)
     with _progress() as progress:
         result = analyse(Runner(jobs, ray, progress))
-    if write:
+    for write in writers.values():
         write(result)
     if as_json:
         plain_json.write(result, sys.stdout.buffer)
@@ -43,7 +43,7 @@ def run_analysis(
         _print_tables(result)
     sys.stdout.flush()
     skipped = [f"skipped {file.path}: {file.reason}" for file in result.skipped if kind != "check"]
-    for line in [*result.notes, *skipped, *([f"wrote {output}"] if output else [])]:
+    for line in [*result.notes, *skipped, *(f"wrote {output}" for output in writers)]:
         print(printable(line), file=sys.stderr)
     if attach:
         attach(result)

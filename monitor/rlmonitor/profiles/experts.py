@@ -15,6 +15,7 @@ from rlmonitor.profiles.results import Encoding, Experts, Heatmap, HotExpert, Wo
 from rlmonitor.profiles.sources import EVERYTHING, Selection, Source
 from rlmonitor.profiles.spans import Ints, ints
 from rlmonitor.schema.errors import BadInput
+from rlmonitor.schema.wording import counted
 
 HOTTEST = 10
 CONVINCING_ODDS = 1e6
@@ -124,7 +125,8 @@ def _heatmap(worker: Worker, calls: list[Vector], layers: int | None) -> Heatmap
     tokens = ints(forward_layers(calls))
     if layers:
         if len(tokens) % layers:
-            raise BadInput(f"{worker.title()} has {len(tokens)} rows, which is not a multiple of --layers {layers}")
+            rows = counted(len(tokens), "row")
+            raise BadInput(f"{worker.title()} has {rows}, which is not a multiple of --layers {layers}")
         tokens = tokens.reshape(-1, layers, tokens.shape[1]).sum(axis=0)
     mean = tokens.mean(axis=1, keepdims=True)
     load = np.divide(tokens, mean, out=np.ones(tokens.shape), where=mean > 0)

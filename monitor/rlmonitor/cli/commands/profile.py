@@ -30,7 +30,8 @@ class GroupList(str, Enum):
 
 PathArgument = Annotated[Path, typer.Argument(help="A file, or a folder to search.", show_default=False)]
 Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Also write NAME.html, .json, .png, or .trace.json for Perfetto.")
+    list[Path] | None,
+    typer.Option("--output", "-o", help="Also write NAME.html, .json, .png, or .trace.json for Perfetto."),
 ]
 Run = Annotated[str | None, typer.Option(metavar="PROJECT/NAME", help="Attach the result to this run on the server.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
@@ -87,7 +88,9 @@ def memory(
 @command.command()
 def experts(
     path: PathArgument,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write NAME.html, .json or .png.")] = None,
+    output: Annotated[
+        list[Path] | None, typer.Option("--output", "-o", help="Also write NAME.html, .json or .png.")
+    ] = None,
     run: Run = None,
     as_json: AsJson = False,
     role: Roles = None,
