@@ -38,7 +38,7 @@ def test_a_file_as_people_save_it(content):
     [
         ("alerts:\n  stall:\n    min_second: 3", "`alerts.stall.min_second`. Did you mean `alerts.stall.min_seconds`"),
         ("Port: 3", "Did you mean `port`"),
-        ("alerts.stall.min_seconds: 3", "Did you mean `alerts.stall.min_seconds`"),
+        ("alerts.stall.min_seconds: 3", "nested names, such as `alerts: {stall: {min_seconds: ...}}`"),
         ("port: many", "Expected `int`, got `str` - at `port`"),
         (
             "notify: {min_severity: Warning}",

@@ -81,6 +81,9 @@ def _check_keys(value: object, expected: inspect.Type, path: str) -> None:
         for name, inner in value.items():
             if name not in fields:
                 nearest = difflib.get_close_matches(str(name).lower(), _all_paths(expected), n=1, cutoff=0)
+                if nearest[0] == name:
+                    nested = ": {".join(name.split(".")) + ": ..." + "}" * name.count(".")
+                    raise BadInput(f"write `{name}` as nested names, such as `{nested}`")
                 raise BadInput(f"unknown setting `{path}{name}`. Did you mean `{path}{nearest[0]}`?")
             _check_keys(inner, fields[name], f"{path}{name}.")
     elif isinstance(expected, inspect.CollectionType) and isinstance(value, list):
