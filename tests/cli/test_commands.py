@@ -2,6 +2,7 @@ import csv
 import json
 import math
 import socket
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -28,6 +29,16 @@ def test_up_status_and_down(cli, tmp_path):
         assert "Stopped" in cli("down")
     socket.create_server(("127.0.0.1", port)).close()
     assert "No server" in cli("down")
+
+
+def test_version(cli):
+    assert cli("--version") == f"rlmonitor {version('rlmonitor')}\n"
+
+
+def test_a_silence_of_a_mistyped_name_warns(server, cli):
+    Feed(posting_to(server), "a/b").log([(1, {"reward": 0})])
+    assert cli("silence", "a/b", "stall") == "stall is silenced for good.\n"
+    assert "Did you mean stall?" in cli("silence", "a/b", "stal")
 
 
 def test_status_shows_the_alerts_of_running_runs(server, cli):
@@ -74,6 +85,9 @@ def test_runs_export_and_rm(server, cli, tmp_path):
     assert (first['=a,"b"'], sorted(second)) == ("NaN", ["_step", "reward", "timestamp"])
     assert "no run" in cli("export", "a/b", "-o", output, status=2)
     assert len(output.read_text().splitlines()) == 2
+    nowhere = tmp_path / "missing" / "run.csv"
+    assert cli("export", run, "-o", nowhere, status=2) == f"rlmonitor: {nowhere}: No such file or directory\n"
+    assert "has no stored rollouts" in cli("export", run, "--rollouts")
 
     assert "still running" in cli("rm", run, status=2)
     feed.end()

@@ -5,6 +5,7 @@ import io
 import os
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
@@ -12,11 +13,25 @@ from rlmonitor.cli import commands
 from rlmonitor.schema.errors import MonitorError
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"rlmonitor {version('rlmonitor')}")
+        raise typer.Exit
+
+
+def _common_options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 def build_app(wanted: str = "") -> typer.Typer:
     """With the name of a command, loads only that one."""
     app = typer.Typer(
         help="An online monitor for reinforcement-learning training of language models.",
-        callback=lambda: None,  # keeps a lone command a subcommand
+        callback=_common_options,  # also keeps a lone command a subcommand
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,  # they would print local variables, the token among them
@@ -39,5 +54,6 @@ def main() -> None:
     except BrokenPipeError:  # `rlmonitor export ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (MonitorError, OSError) as error:
-        print(f"rlmonitor: {error}", file=sys.stderr)
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+        print(f"rlmonitor: {cause}", file=sys.stderr)
         sys.exit(2)

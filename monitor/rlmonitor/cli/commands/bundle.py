@@ -13,7 +13,7 @@ from rlmonitor.schema.errors import BadInput
 
 
 def command(
-    folder: Annotated[Path, Argument(metavar="DIR")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder to fill.")],
     platform: Annotated[
         str | None, Option(help="linux-amd64, linux-arm64, darwin-arm64 or darwin-amd64. Default: this machine's.")
     ] = None,
@@ -22,7 +22,7 @@ def command(
     ] = f"{sys.version_info.major}.{sys.version_info.minor}",
     wheels: Annotated[bool, Option(help="Also gather rlmonitor and the packages that it needs.")] = True,
 ) -> None:
-    """Gather the three programs and rlmonitor's wheels in a folder, for a machine with no network."""
+    """Gather Prometheus, Alertmanager, Grafana and rlmonitor's wheels in a folder, for a machine with no network."""
     from rlmonitor.settings.home import Home
     from rlmonitor.settings.load import load_settings
     from rlmonitor.stack.installer.bundles import add_to_bundle

@@ -8,7 +8,7 @@ from rlmonitor.schema.errors import MonitorError
 
 
 def command() -> None:
-    """Check the token, the disk, ports, the server, the three programs and verl's hooks. Exits 1 on a problem."""
+    """Check the token, disk, server, Prometheus, Alertmanager, Grafana and verl's hooks. Exits 1 on a problem."""
     from rlmonitor.schema.wording import printable
     from rlmonitor.settings.home import Home
     from rlmonitor.settings.load import load_settings

@@ -10,6 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rlmonitor.schema.errors import BadInput
+from rlmonitor.schema.wording import printable
 
 
 class Format(str, Enum):
@@ -42,5 +43,7 @@ def command(
     else:
         pieces = connect().download("/api/v1/export", run=run, format=format.value, attempt=attempt)
     first = next(pieces, b"")  # a refusal comes before the output is touched
+    if rollouts and not first:
+        print(f"{printable(run)} has no stored rollouts.", file=sys.stderr)
     with output.open("wb") if output else nullcontext(sys.stdout.buffer) as file:
         file.writelines(chain([first], pieces))

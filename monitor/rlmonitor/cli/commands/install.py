@@ -10,7 +10,9 @@ from rlmonitor.schema.errors import BadInput
 
 
 def command(
-    names: Annotated[list[str] | None, Argument(metavar="[PROGRAM]...", help="Default: all three.")] = None,
+    names: Annotated[
+        list[str] | None, Argument(metavar="PROGRAM", help="prometheus, alertmanager or grafana. Default: all three.")
+    ] = None,
     source: Annotated[
         Path | None, Option("--from", metavar="DIR", help="A folder of archives, as `bundle` makes. Uses no network.")
     ] = None,

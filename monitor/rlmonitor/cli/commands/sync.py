@@ -31,7 +31,7 @@ def command(
         except (BadInput, OSError) as error:
             complaints.append(str(error))
     if not spools and not complaints:
-        print(f"There is no spool in {folder}. A server takes in those of its own home by itself.")
+        print(f"There is no spool in {folder.absolute()}. A server takes in those of its own home by itself.")
         return
     server = connect()
     for spool in sorted(spools, key=lambda each: each.label.created_ns):
