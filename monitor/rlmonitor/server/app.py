@@ -21,12 +21,14 @@ from rlmonitor.server.adoption import Adoption
 from rlmonitor.server.announce import show_in_terminal, tell_trainer
 from rlmonitor.server.auth import Gate, TokenCheck
 from rlmonitor.server.bodies import SCHEMAS
+from rlmonitor.server.heap import share_one_heap, trim_heap
 from rlmonitor.server.monitor import Monitor
 from rlmonitor.server.replies import Json
 
 log = logging.getLogger("rlmonitor")
 _TICK_SECONDS = 0.5
 _ADOPTION_SECONDS = 1
+_TRIM_SECONDS = 2
 _READERS = 8  # replies that are built at once. Requests with a body have threads of their own
 # A collector sets a batch aside after 400, 413 or 422, and sends it again after anything else.
 _STATUSES = {
@@ -49,12 +51,14 @@ def create_app(monitor: Monitor, token: str) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         current_default_thread_limiter().total_tokens = _READERS
+        share_one_heap()
         stopping = threading.Event()
         monitor.desk.notifier.start()
         monitor.desk.announce_general()
         chores = [
             _repeat(monitor.tick, _TICK_SECONDS, stopping, monitor.wake),
             _repeat(Adoption(monitor).take_in, _ADOPTION_SECONDS, stopping, stopping),
+            _repeat(trim_heap, _TRIM_SECONDS, stopping, stopping),
         ]
         if monitor.settings.otlp.endpoint:
             from rlmonitor.server.otlp.export import SpanExport  # the SDK is slow to import
