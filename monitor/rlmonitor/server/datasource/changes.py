@@ -24,8 +24,9 @@ class Spans:
     def __init__(self, starts_ns: Integers, ends_ns: Integers, window_ms: tuple[int, int], most: int) -> None:
         first, last = window_ms
         starts, ends = starts_ns // NS_PER_MS, ends_ns // NS_PER_MS
-        moments = np.unique(np.concatenate([[first], starts, ends]).clip(min=first))
-        moments = moments[moments <= last]
+        # `unique` hashes, which is far slower than this on many times that are nearly in order.
+        moments = np.sort(np.concatenate([[first], starts, ends]).clip(min=first), kind="stable")
+        moments = moments[(moments <= last) & (np.diff(moments, prepend=first - 1) > 0)]
         self._sampled = len(moments) > most
         if self._sampled:  # over the busy part, which may be a sliver of the window
             moments = np.unique([first, *np.linspace(moments[1], moments[-1], most - 1).round().astype(np.int64)])
