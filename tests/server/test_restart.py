@@ -1,3 +1,4 @@
+import math
 import sqlite3
 import time
 from contextlib import closing
@@ -30,6 +31,12 @@ def test_detectors_carry_on_across_restarts_and_resumes(server):
     assert collapses(server) == [(1, False, "new attempt")]
     resumed.log(reward(0, range(58, 70)))  # too early to tell, but for the first attempt's steps
     assert collapses(server)[1:] == [(2, True, "")]
+
+
+def test_a_warning_that_turns_critical_within_the_first_upload_has_not_recovered(server):
+    Feed(posting_to(server)).log((step, {"grad_norm": 1 if step < 4 else math.nan}) for step in range(1, 9))
+    endings = [(each["severity"], each["ending"]) for each in server.alerts("test/run", "nonfinite")]
+    assert endings == [("warning", "escalated"), ("critical", "")]
 
 
 def test_one_unreadable_file_costs_only_its_run(server):

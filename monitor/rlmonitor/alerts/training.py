@@ -32,10 +32,12 @@ class TrainingJudge:
             for step, time_ns, values, logged in rows:
                 self._health.observe(step, dict(compress(zip(keys, values, strict=True), logged)), time_ns)
         new_from = (self._attempt.first_step or 0) if judged_step is None else judged_step + 1
+        paged = {(each.name, each.subject, each.step) for each in self._health.alerts if each.severity == "critical"}
         for alert in self._health.alerts:
             if not alert.firing and (alert.step or 0) >= new_from:
                 entry = self._ledger.fire(alert, SOURCE, self._attempt.attempt, notify=notify)
-                self._ledger.resolve(entry, alert.resolved_step)
+                escalated = alert.severity == "warning" and (alert.name, alert.subject, alert.resolved_step) in paged
+                self._ledger.resolve(entry, alert.resolved_step, "escalated" if escalated else "recovered")
         for entry in self._ledger.firing(SOURCE, self._attempt.attempt):
             if entry.name == "memory_exhaustion" and entry.keys[0].startswith("hardware/"):
                 self._health.keep_firing(replace(entry))  # readings are not among the series that were replayed
