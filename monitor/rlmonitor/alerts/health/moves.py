@@ -10,6 +10,7 @@ from rlmonitor.alerts.health.state import RunState
 from rlmonitor.alerts.health.trends import climb_start, slope
 from rlmonitor.schema.alerts import SignalMove
 from rlmonitor.schema.signals import SIGNALS
+from rlmonitor.schema.wording import figure
 
 _GROUPS = ("reward", "policy", "length", "mismatch")
 _SKIPPED = ("loss", "update_kl", "lowest_reward")  # noise about zero, or an echo of the reward
@@ -21,8 +22,7 @@ _USUAL_ROWS = 30
 
 def describe(signal: str, before: float, after: float) -> str:
     name = "KL" if signal == "kl" else signal.replace("grad_", "gradient_").replace("_", " ")
-    old, new = (f"{value:,.0f}" if 100 <= value < 1e6 else f"{value:.3g}" for value in (before, after))
-    return f"{name} {'rose' if after > before else 'fell'} from {old} to {new}"
+    return f"{name} {'rose' if after > before else 'fell'} from {figure(before)} to {figure(after)}"
 
 
 def find_moves(run: RunState, onset_step: int, shifted: Collection[Series]) -> list[SignalMove]:

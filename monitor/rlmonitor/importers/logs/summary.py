@@ -8,7 +8,7 @@ from rlmonitor.importers.logs.model import TrainingLog
 from rlmonitor.importers.logs.reading import keys_of
 from rlmonitor.schema.alerts import Alert
 from rlmonitor.schema.signals import SIGNALS, pick_keys
-from rlmonitor.schema.wording import counted, printable
+from rlmonitor.schema.wording import counted, figure, printable
 
 _CHARTED = ("reward", "entropy", "kl", "grad_norm", "response_length", "truncation", "step_seconds")
 _BARS = "▁▂▃▄▅▆▇█"
@@ -62,7 +62,7 @@ def _describe(alert: Alert, restarted: bool) -> Iterator[str]:
     yield f"{alert.severity.upper()} {alert.name} at step {alert.step}{attempt}, {outcome}"
     details = [alert.summary]
     if alert.moved:
-        moves = (f"{move.key} {move.before:.3g} to {move.after:.3g} (step {move.step})" for move in alert.moved)
+        moves = (f"{move.key} {figure(move.before)} to {figure(move.after)} (step {move.step})" for move in alert.moved)
         details.append(f"Moved, in order: {'; '.join(moves)}.")
     if alert.last_healthy_step is not None:
         details.append(f"Last healthy step: {alert.last_healthy_step}.")
