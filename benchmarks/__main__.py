@@ -1,11 +1,14 @@
-"""Runs every benchmark: python -m benchmarks [NAME...]. docs/benchmarks.md says how to add the peers."""
+"""Runs every benchmark but the 15-minute `soak`, or those named: python -m benchmarks [NAME...]
+
+docs/benchmarks.md says how to add the peers.
+"""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-scripts = [path for path in sorted(Path(__file__).parent.glob("[a-z]*.py")) if path.stem != "products"]
+scripts = [path for path in sorted(Path(__file__).parent.glob("[a-z]*.py")) if path.stem not in ("products", "soak")]
 interpreters = {"rollout_hook": os.environ.get("RL_VERL_PYTHON", "")}
 failed = []
 for name in sys.argv[1:] or [path.stem for path in scripts if '__name__ == "__main__"' in path.read_text()]:

@@ -1,7 +1,4 @@
-"""1,024 simulated ranks on 128 hosts, through a real collector and server: python -m benchmarks.fleet [SECONDS]
-
-With 900 seconds it is the soak test: it then also shows how each process's memory moves.
-"""
+"""1,024 simulated ranks on 128 hosts, through the collector actor and a server: python -m benchmarks.fleet [SECONDS]"""
 
 import math
 import random
@@ -13,10 +10,12 @@ from itertools import count
 from pathlib import Path
 
 import psutil
+import ray
 
-from benchmarks.products import ROWS
+from benchmarks.products import ROWS, start_ray
 from benchmarks.report import report
-from rlmonitor.collector.collector import Collector
+from benchmarks.usage import COLLECTOR_TITLE, GCS_TITLE, cpu_seconds, descendants_titled
+from rlmonitor.collector.actor import create_actor
 from rlmonitor.collector.protocol import Destination, Greeting
 from rlmonitor.schema import wire
 from rlmonitor.schema.hardware import DEVICE_QUANTITIES, HOST_QUANTITIES, DeviceReading, Reading
@@ -25,25 +24,28 @@ from tests.support.server import Server
 from tests.support.uploads import steps_of
 from tests.support.waiting import wait_until
 
-HOSTS, DEVICES, READING_SECONDS = 128, 8, 5
+HOSTS, DEVICES, READING_SECONDS, SCRAPE_SECONDS = 128, 8, 5, 5
 PHASES = ("generate", "log_prob", "forward", "backward", "update")  # each rank ends one a second
 RUN = "benchmark/fleet"
 
 
 class Source:
-    """A process, which reports when its collector's last receipt said to."""
+    """A process. As a sender does, it waits for each receipt, and then for as long as that says."""
 
     def __init__(self, name, content, **identity):
         self.process, self._content, self._sequence = Process(id=name, lane=name, **identity), content, count()
         self.due = time.monotonic() + 5 * random.random()
+        self.phases_sent, self._samples = 0, False
 
     def report(self, collector, **content):
         batch = Batch(sender=self.process, sequence=next(self._sequence), **(content or next(self._content)))
-        receipt = collector.submit(
-            Greeting(self.process.id, self.process.leader), [wire.pack(batch, wire.Priority.DETAIL)]
-        )
-        self.due = time.monotonic() + (READING_SECONDS if batch.readings else receipt.interval)
-        return batch, receipt
+        self.due, self._samples = math.inf, bool(batch.readings)
+        self.phases_sent += len(batch.phases)
+        greeting = Greeting(self.process.id, self.process.leader)
+        return collector.submit.remote(greeting, [wire.pack(batch, wire.Priority.DETAIL)])
+
+    def take(self, receipt):
+        self.due = time.monotonic() + (READING_SECONDS if self._samples else receipt.interval)
 
 
 def rank(lane):
@@ -83,41 +85,57 @@ def driver():
         yield {"steps": steps_of([(step, ROWS[step % len(ROWS)])]), "heartbeat": Heartbeat(time_ns=time.time_ns())}
 
 
+@ray.remote
+def simulate(collector, seconds):
+    """In a worker of its own. Returns how many calls it made, and how many phases it sent."""
+    sources = [Source("driver", driver(), leader=True)]
+    sources[0].take(ray.get(sources[0].report(collector, start=Start())))
+    sources += [Source(f"rank_{n}", rank(f"rank_{n}"), host=f"host{n // DEVICES}") for n in range(HOSTS * DEVICES)]
+    sources += [Source(f"sampler_{n}", sampler(f"host{n}")) for n in range(HOSTS)]
+    end, waiting, calls = time.monotonic() + seconds, {}, 0
+    while (now := time.monotonic()) < end or waiting:
+        waiting |= {source.report(collector): source for source in sources if source.due <= now < end}
+        time.sleep(0.01)
+        for call in ray.wait(list(waiting), num_returns=len(waiting), timeout=0)[0] if waiting else ():
+            waiting.pop(call).take(ray.get(call))
+            calls += 1
+    return calls, sum(source.phases_sent for source in sources)
+
+
 def main(seconds=90):
+    start_ray()
     with tempfile.TemporaryDirectory() as home, Server(Path(home)) as server:
+        server.http.headers["Connection"] = "close"  # or the server drops it as idle just when a scrape is due
         job = Job(run=RUN, id="fleet", started_ns=time.time_ns())
-        collector = Collector(job, Destination(server.url, server.token, home, math.inf), watched=False)
-        sources = [Source("driver", driver(), leader=True)]
-        sources += [Source(f"rank_{n}", rank(f"rank_{n}"), host=f"host{n // DEVICES}") for n in range(HOSTS * DEVICES)]
-        sources += [Source(f"sampler_{n}", sampler(f"host{n}")) for n in range(HOSTS)]
-        sources[0].report(collector, start=Start())
-        process, sent, scrapes, memory = psutil.Process(server.process.pid), 0, [], []
-        cpu_before, start = sum(process.cpu_times()[:2]), time.monotonic()
-        while (now := time.monotonic()) < start + seconds:
-            sent += sum(len(source.report(collector)[0].phases) for source in sources if source.due <= now)
-            if now > start + 5 * (len(scrapes) + 1):  # as often as Prometheus scrapes
-                reply = server.http.get("/metrics")
-                scrapes.append(reply.elapsed.total_seconds())
-                memory.append((process.memory_info().rss / 1e6, psutil.Process().memory_info().rss / 1e6))
-            time.sleep(0.05)
-        cores = (sum(process.cpu_times()[:2]) - cpu_before) / seconds
-        wait_until(lambda: collector.submit(Greeting("driver"), []).stored)
-        collector.close()
+        collector = create_actor(None, job, Destination(server.url, server.token, home, math.inf))
+        ray.get(collector.__ray_ready__.remote())
+        [actor], [gcs] = (descendants_titled(psutil.Process(), each) for each in (COLLECTOR_TITLE, GCS_TITLE))
+        processes = {"server": psutil.Process(server.process.pid), "collector actor": actor, "Ray's GCS": gcs}
+        cpu_before = {name: cpu_seconds(process) for name, process in processes.items()}
+        scrapes, peaks = [], dict.fromkeys(processes, 0)
+        start, simulation = time.monotonic(), simulate.remote(collector, seconds)
+        while not ray.wait([simulation], timeout=SCRAPE_SECONDS)[0]:
+            reply = server.http.get("/metrics")
+            scrapes.append(1000 * reply.elapsed.total_seconds())
+            peaks = {name: max(peaks[name], process.memory_info().rss / 1e6) for name, process in processes.items()}
+        (calls, sent), elapsed = ray.get(simulation), time.monotonic() - start
+        cores = {name: (cpu_seconds(process) - cpu_before[name]) / elapsed for name, process in processes.items()}
+        wait_until(lambda: ray.get(collector.submit.remote(Greeting("driver"), [])).stored)
+        ray.get(collector.close.remote())
         run = server.get("run", run=RUN)
         stored = sum(total[1] for total in run["attempts"][0]["phase_totals"]["rank"].values())
         report(f"records dropped or missing, with {sent:,} phases sent", run["dropped"] + sent - stored, "", at_most=0)
         report("alerts raised", len(server.alerts(RUN)), "", at_most=0)
-        report("server CPU, scrapes included", cores, "cores", at_most=0.5)
-        report("server memory", max(each for each, _ in memory), "MB", at_most=500)
+        report("calls of the collector actor", calls / elapsed, "a second")
+        report("  its CPU time for each", 1000 * cores["collector actor"] * elapsed / calls, "ms")
+        for name in processes:
+            ours = name != "Ray's GCS"
+            report(f"{name}: CPU", cores[name], "cores", at_most=0.5 if ours else None)
+            report(f"{name}: memory, at its peak", peaks[name], "MB", at_most=500 if ours else None)
         report(
-            f"scrape of {reply.text.count(chr(10)):,} lines, median",
-            1000 * statistics.median(scrapes),
-            "ms",
-            at_most=250,
+            f"scrape of {len(reply.text.splitlines()):,} lines, median", statistics.median(scrapes), "ms", at_most=250
         )
-        report("  slowest", 1000 * max(scrapes), "ms")
-        for name, sizes in zip(("server", "collector"), zip(*memory, strict=True), strict=True):
-            report(f"{name} memory, growth over the second half", sizes[-1] - sizes[len(sizes) // 2], "MB")
+        report("  slowest", max(scrapes), "ms")
 
 
 if __name__ == "__main__":
