@@ -51,6 +51,12 @@ def test_status_shows_the_alerts_of_running_runs(server, cli):
     assert lines == [f"CRITICAL reward_collapse in a/\\x9b: {alert['summary']}"]
 
 
+def test_status_shows_an_alert_that_belongs_to_no_run(server, cli):
+    alert = {"status": "firing", "labels": {"alertname": "monitor_disk_full", "severity": "critical"}}
+    server.http.post("/api/v1/alertmanager", json={"alerts": [alert]}).raise_for_status()
+    assert "CRITICAL monitor_disk_full in rlmonitor" in cli("status")
+
+
 def test_a_long_export_has_every_cell_whether_or_not_a_piece_has_gaps(server, cli):
     run, keys, steps = MadeRun(server, "a/long"), [f"key_{number}" for number in range(600)], np.arange(2000)
     cells = (steps[:, None] + np.arange(len(keys)) / 1024).astype(object)

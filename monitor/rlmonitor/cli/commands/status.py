@@ -38,5 +38,5 @@ def command() -> None:
     print("Runs: " + (", ".join(f"{count} {state}" for state, count in states.most_common()) or "none yet"))
     running = {run["run"] for run in runs if run["state"] == "running"}
     for alert in server.get_json("/api/v1/alerts"):
-        if alert["run"] in running:
+        if alert["run"] in running or not alert["run"]:
             print(msgspec.convert(alert | {"moved": []}, Alert).line())  # in JSON, a move to infinity has no number
