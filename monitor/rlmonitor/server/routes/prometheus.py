@@ -1,4 +1,6 @@
-"""What Prometheus calls."""
+"""What Prometheus calls. It gives up within seconds, so these take no turn among the server's other readers."""
+
+import asyncio
 
 from fastapi import APIRouter, Response
 
@@ -6,19 +8,24 @@ from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.targets import parse_address
 from rlmonitor.server.exporter import scrape
 from rlmonitor.server.exporter.names import label_names
+from rlmonitor.server.monitor import Monitor
 from rlmonitor.server.replies import Json, TheMonitor
 
 router = APIRouter(tags=["prometheus"])
 
 
 @router.get("/metrics")
-def metrics(monitor: TheMonitor) -> Response:
-    return Response(scrape(monitor), media_type="text/plain; version=0.0.4; charset=utf-8")
+async def metrics(monitor: TheMonitor) -> Response:
+    return Response(await asyncio.to_thread(scrape, monitor), media_type="text/plain; version=0.0.4; charset=utf-8")
 
 
 @router.get("/api/v1/targets")
-def targets(monitor: TheMonitor) -> Json:
+async def targets(monitor: TheMonitor) -> Json:
     """HTTP service discovery, for the endpoints of the runs that are running."""
+    return await asyncio.to_thread(_target_groups, monitor)
+
+
+def _target_groups(monitor: Monitor) -> Json:
     groups = []
     for run in monitor.open_runs():
         for target in run.newest[0].targets if run.newest and run.summary.state == "running" else ():
