@@ -245,3 +245,12 @@ def test_a_secret_across_the_cut_is_redacted(secret):
 
 def test_keys_in_another_case_are_refused_and_not_passed_over(desk):
     assert "lowerCamelCase" in desk.http.post("/v1/traces", json={"resource_spans": [{}]}).json()["message"]
+
+
+def test_json_may_write_its_numbers_in_any_of_protobufs_ways(desk):
+    times = {"startTimeUnixNano": "1700000000000000001", "endTimeUnixNano": 1.8e18}
+    ids = {"traceId": "ab" * 16, "spanId": "cd" * 8}
+    assert desk.post({**ids, **times, "status": {"code": "2"}}, run="p/r").json() == {}
+    (phase,) = desk.phases()
+    assert (phase["start_ns"], phase["end_ns"], phase["error"]) == (1700000000000000001, 18 * 10**17, "error")
+    assert "a start and an end" in desk.post({**ids, **times, "endTimeUnixNano": "NaN"}, run="p/r").text

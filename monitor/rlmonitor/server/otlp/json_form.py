@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field
 
 _Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 _KINDS = ("string_value", "int_value", "double_value", "bool_value", "array_value", "kvlist_value", "bytes_value")
-_STATUS_CODES = {"STATUS_CODE_ERROR": 2}
+_STATUS_CODES = {"STATUS_CODE_ERROR": 2, "2": 2}
 
 
 class _Message(Struct, rename="camel", gc=False):
@@ -68,8 +68,8 @@ class Span(_Message):
     span_text: str | None = field(default=None, name="spanId")
     parent_text: str | None = field(default=None, name="parentSpanId")
     name: str | None = None
-    start_time_unix_nano: int | None = None
-    end_time_unix_nano: int | None = None
+    start_time_unix_nano: int | float | None = None
+    end_time_unix_nano: int | float | None = None
     attributes: tuple[KeyValue, ...] | None = None
     status: Status | None = None
 

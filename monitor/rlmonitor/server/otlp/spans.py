@@ -54,8 +54,8 @@ def to_phase(span: Span | json_form.Span, default: Place) -> tuple[str, Phase]:
         parent=_number(trace_id + parent_id) if any(parent_id) and parent_id != span_id else 0,
         lane=lane,
         name=_text(span.name or "")[: limits.NAME_CHARS] or "span",
-        start_ns=start_ns,
-        end_ns=end_ns,
+        start_ns=int(start_ns),
+        end_ns=int(end_ns),
         error=_text(status.message or "") or "error" if status and status.code == Status.STATUS_CODE_ERROR else None,
         attributes={**attributes, "trace_id": trace_id.hex()},
     )
