@@ -173,6 +173,7 @@ CONTRIVED = {
     "400,000 empty rollouts": lambda: rollouts(many({}, 400_000)),
     "empty parts": lambda: batches({"rollouts": many({"step": 1, "total": 0}, 200_000)}),
     "empty lists in info": lambda: rollouts([{"info": {"a": many([])}}]),
+    "nested maps in info": lambda: rollouts([{"info": {"a": many(msgspec.Raw(b"\x81\xa0" * 90 + b"\x80"), 27_000)}}]),
     "zeros in a configuration": lambda: batches({"start": {"config": {"a": many(0)}}}),
     "249,000 empty rollouts": lambda: rollouts(many({}, 249_000)),
     "Chinese text": lambda: rollouts(many({"response": "字" * 1000})),

@@ -18,6 +18,7 @@ from rlmonitor.collector.upload import drain
 from rlmonitor.schema import limits, wire
 from rlmonitor.schema.errors import BadInput, TooLarge
 from rlmonitor.schema.records import Phase
+from rlmonitor.schema.weighing import msgpack_weight
 from rlmonitor.server.adoption import Adoption
 from rlmonitor.server.otlp.encoding import JSON, PROTOBUF, decode_request
 from rlmonitor.settings.home import Home
@@ -147,6 +148,14 @@ def test_an_import_of_two_full_parts_is_taken(desk, monkeypatch):
     assert floods.batches(part, part, part).to(desk.http).status_code == 413
 
 
+def test_a_usual_load_is_taken_whatever_users_put_in_info(desk):
+    post = floods.rollouts([{"info": {"tests": [{"ok": True}] * 500}}] * 1024)
+    assert msgpack_weight(post.body) > limits.DECODED_BYTES
+    assert post.to(desk.http).json()["stored"] == 1
+    assert desk.http.get("/api/v1/rollouts", params={"run": RUN, "limit": 1}).json()["total"] == 1024
+    assert floods.rollouts(floods.many({}, 4 * limits.MIB)).to(desk.http).status_code == 413
+
+
 def test_an_adopted_spool_has_the_same_limits(desk, monkeypatch, caplog):
     monkeypatch.setattr(limits, "DECODED_BYTES", 200_000)
     monkeypatch.setattr("rlmonitor.server.adoption._HANDOVER_SECONDS", -1)
@@ -160,7 +169,7 @@ def test_an_adopted_spool_has_the_same_limits(desk, monkeypatch, caplog):
     assert "refused 3 batches" in caplog.text and "too many values" in caplog.text
 
 
-def test_large_requests_take_turns_and_small_ones_pass_them(desk, monkeypatch):
+def test_large_requests_take_turns_and_small_or_live_ones_pass_them(desk, monkeypatch):
     inside, release = [], threading.Event()
 
     def ingest(body):
@@ -174,8 +183,20 @@ def test_large_requests_take_turns_and_small_ones_pass_them(desk, monkeypatch):
         large = [senders.submit(desk.http.post, wire.INGEST_PATH, content=bytes(2 * limits.MIB)) for _ in range(5)]
         wait_until(lambda: len(inside) >= 2)
         assert {desk.http.post(wire.INGEST_PATH, content=b"small").json() for _ in range(20)} == {2}
+        assert floods.rollouts([{"response": "a" * 500_000}]).to(desk.http).json() == 2
         release.set()
     assert [each.result().status_code for each in large] == [200] * 5
+
+
+def test_prometheus_is_answered_while_every_reader_is_busy(desk, monkeypatch):
+    inside, release = [], threading.Event()
+    monkeypatch.setattr(desk.monitor.desk.silences, "of", lambda run: [inside.append(run), release.wait(60)])
+    with desk.http, ThreadPoolExecutor(10) as readers:
+        slow = [readers.submit(desk.http.get, "/api/v1/silences") for _ in range(10)]
+        wait_until(lambda: len(inside) >= 8)
+        assert {desk.http.get(path).status_code for path in ("/metrics", "/api/v1/targets", "/healthz")} == {200}
+        assert not any(each.done() for each in slow)
+        release.set()
 
 
 def test_senders_that_stall_hold_up_no_other(started):
@@ -188,10 +209,11 @@ def test_senders_that_stall_hold_up_no_other(started):
         assert post.to(started.http).json()["stored"] == 1
 
 
-def test_a_body_that_cannot_wait_on_disk_is_to_be_sent_again(desk, monkeypatch):
+def test_a_body_that_cannot_wait_on_disk_is_to_be_sent_again(desk, monkeypatch, caplog):
     monkeypatch.setattr(desk.monitor, "home", Home(desk.home.root / "gone"))
     reply = desk.http.post(wire.INGEST_PATH, content=bytes(2 * limits.MIB))
     assert (reply.status_code, "can't take the request" in reply.text) == (503, True)
+    assert "can't take the request" in caplog.text
 
 
 def test_each_json_body_has_a_schema(started):

@@ -1,5 +1,10 @@
 """What a body would take to decode, found without decoding it. One byte can stand for an object of hundreds."""
 
+import itertools
+
+import msgspec
+from msgspec import Struct
+
 from rlmonitor.schema import limits
 from rlmonitor.schema.errors import TooLarge
 
@@ -34,8 +39,34 @@ def too_heavy() -> TooLarge:
 def weigh_upload(body: bytes) -> None:
     """A collector's usual load can't be too heavy whatever it holds, and is not walked."""
     heaviest = _MAP if any(name in body for name in _FREE_MEMBERS) else _FIXED_SHAPE
-    if heaviest * len(body) > limits.DECODED_BYTES and msgpack_weight(body) > limits.DECODED_BYTES:
+    is_heavy = heaviest * len(body) > limits.DECODED_BYTES and msgpack_weight(body) > limits.DECODED_BYTES
+    if is_heavy and not (_FIXED_SHAPE * len(body) <= limits.DECODED_BYTES and _has_few_rollouts(body)):
         raise too_heavy()
+
+
+def _has_few_rollouts(body: bytes) -> bool:
+    """If so, its weight is in users' own values, such as `info`. Senders part those by bytes, and no further."""
+    seen = itertools.count(1)
+
+    class Rollout(Struct):
+        def __post_init__(self) -> None:
+            if next(seen) * _MAP > limits.DECODED_BYTES:
+                raise ValueError
+
+    class Part(Struct):
+        rollouts: list[Rollout] = []
+
+    class Batch(Struct):
+        rollouts: list[Part] = []
+
+    class Upload(Struct):
+        batches: list[Batch]
+
+    try:
+        msgspec.msgpack.decode(body, type=Upload)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
+    return True
 
 
 def msgpack_weight(body: bytes) -> int:

@@ -73,6 +73,7 @@ class _Versioned(Struct):
 _encode = msgspec.msgpack.Encoder().encode
 _decode_batch = msgspec.msgpack.Decoder(Batch).decode
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_LIVE = _encode({"live": True})[1:]
 _JSON_TYPES = {dict, list, str, int, float, bool, type(None)}
 _FREE_FORM = "a configuration, and a rollout's `info` and `messages`,"
 
@@ -91,6 +92,11 @@ def sender_of(parcel: Parcel) -> Process:
 
 def encode_upload(job: Job, payloads: Sequence[bytes], *, live: bool = True, backlog: bool = False) -> bytes:
     return _encode(Upload(job=job, live=live, backlog=backlog, batches=[Raw(each) for each in payloads]))
+
+
+def looks_live(start: bytes) -> bool:
+    """From the first bytes of an upload, where `encode_upload` says so."""
+    return _LIVE in start
 
 
 def _open_upload(body: bytes) -> Upload:

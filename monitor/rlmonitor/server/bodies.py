@@ -17,33 +17,44 @@ Content = TypeVar("Content")
 Reply = TypeVar("Reply")
 SCHEMAS: dict[str, Any] = {}  # what the bodies in /openapi.json refer to
 _SMALL_BYTES = 64 * 1024
-# Apart, so that a heartbeat never waits behind an import.
+# Apart, so that a running job never waits behind an import.
 _FOR_SMALL = ThreadPoolExecutor(4, "rlmonitor-small-body")
+_FOR_URGENT = ThreadPoolExecutor(2, "rlmonitor-urgent-body")
 _FOR_LARGE = ThreadPoolExecutor(2, "rlmonitor-large-body")
 
 
 async def take_body(
-    request: Request, work: Callable[[bytes], Reply], limit: int = REQUEST_BYTES, *, is_costly: bool = False
+    request: Request,
+    work: Callable[[bytes], Reply],
+    limit: int = REQUEST_BYTES,
+    *,
+    is_costly: bool = False,
+    is_urgent: Callable[[bytes], bool] = lambda _: False,
 ) -> Reply:
     """Calls `work` in its turn. Until then a large body waits on disk, so that a slow sender holds up no other.
 
-    `is_costly` says that even a small body may take much memory.
+    `is_costly` says that even a small body may take much memory. `is_urgent` is shown the start of a large one.
     """
     refusal = TooLarge(f"the request is over the limit of {limit / MIB:g} MiB")
     if int(request.headers.get("content-length", 0)) > limit:
         raise refusal
-    folder = request.app.state.monitor.home.root
+    monitor = request.app.state.monitor
     try:
-        with SpooledTemporaryFile(MIB, dir=folder) as file:
+        with SpooledTemporaryFile(MIB, dir=monitor.home.root) as file:
             async for piece in request.stream():
                 if file.tell() + len(piece) > limit:
                     raise refusal
                 file.write(piece)
-            threads = _FOR_LARGE if is_costly or file.tell() > _SMALL_BYTES else _FOR_SMALL
+            threads = _FOR_SMALL
+            if is_costly or file.tell() > _SMALL_BYTES:
+                file.seek(0)
+                threads = _FOR_URGENT if is_urgent(file.read(_SMALL_BYTES)) else _FOR_LARGE
             file.seek(0)
             return await asyncio.wrap_future(threads.submit(lambda: work(file.read())))
     except OSError as error:
-        raise StoreError(f"{folder} can't take the request: {error.strerror}") from error
+        reason = f"{monitor.home.root} can't take the request: {error.strerror}"
+        monitor.complain(reason)
+        raise StoreError(reason) from error
 
 
 async def take_json(

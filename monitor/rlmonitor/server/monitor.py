@@ -88,7 +88,7 @@ class Monitor:
             with self.traffic.request(len(body)):
                 stored = self._store_body(body)
         except StoreError as error:
-            self._complain(f"Can't store what jobs send, so it waits in their spools: {error}")
+            self.complain(f"Can't store what jobs send, so it waits in their spools: {error}")
             raise
         except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
             if isinstance(error, MonitorError):
@@ -134,9 +134,15 @@ class Monitor:
                 try:
                     self._tick_run(name, run, keep_after)
                 except MonitorError as error:
-                    self._complain(f"Can't watch over {name}: {error}")
+                    self.complain(f"Can't watch over {name}: {error}")
                 finally:
                     run.lock.release()
+
+    def complain(self, text: str) -> None:
+        """Trouble with a disk lasts, and is met many times a second."""
+        if time.monotonic() >= self._next_complaint:
+            self._next_complaint = time.monotonic() + _COMPLAINT_SECONDS
+            log.error("%s", printable(text))
 
     def close(self) -> None:
         for run in list(self._runs.values()):
@@ -152,12 +158,6 @@ class Monitor:
                 raise
         first, last = (self.store(*decode_upload(each)) for each in parts)
         return Stored(stored=first.stored + last.stored, repeated=first.repeated + last.repeated, time_ns=last.time_ns)
-
-    def _complain(self, text: str) -> None:
-        """Trouble with a disk lasts, and is met many times a second."""
-        if time.monotonic() >= self._next_complaint:
-            self._next_complaint = time.monotonic() + _COMPLAINT_SECONDS
-            log.error("%s", printable(text))
 
     def _reopen_lingering(self) -> None:
         """A run that ended just before a restart may not have been scraped yet."""

@@ -16,7 +16,7 @@ Name = Annotated[str, Query(max_length=limits.NAME_CHARS)]
 @router.post(wire.INGEST_PATH)
 async def ingest(request: Request, monitor: TheMonitor) -> Json:
     """Stores a MessagePack upload: all of its batches or none, unless it is too large to decode at once."""
-    return Json(await take_body(request, monitor.ingest))
+    return Json(await take_body(request, monitor.ingest, is_urgent=wire.looks_live))
 
 
 @router.get(wire.WATCH_PATH)
