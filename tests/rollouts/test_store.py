@@ -253,3 +253,9 @@ def test_detectors_judge_the_whole_step_and_not_its_first_call(store):
     (alert,) = [each for each in store.get("alerts") if each["severity"] == "critical"]
     assert alert["name"] == "reward_collapse" and 100 <= alert["step"] < 140
     assert 'key="rollouts/reward/mean"' in store.http.get("/metrics").text
+
+
+def test_a_page_of_several_megabytes_comes_whole(store):
+    responses = [f"{number} " + "word " * 4000 for number in range(150)]
+    store.log([{"prompt": "p", "response": each, "reward": 1} for each in responses], 1)
+    assert sorted(each["response"] for each in store.get(limit=150)["rollouts"]) == sorted(responses)

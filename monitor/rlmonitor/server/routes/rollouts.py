@@ -1,10 +1,12 @@
 """A run's rollouts."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query
 from fastapi.responses import StreamingResponse
+from msgspec.json import encode
 
 from rlmonitor.rollouts.jsonl import rollout_line
 from rlmonitor.schema.limits import MIB, STEP_MAGNITUDE
@@ -29,15 +31,26 @@ def rollouts(
     detail: Annotated[Detail, Query(description="`text` has no per-token fields; `preview` shortens text")] = "full",
     exact: Annotated[bool, Query(description="Count every match of `q`, however long it takes")] = False,
     attempt: OneAttempt = None,
-) -> Json:
+) -> StreamingResponse:
     """A page of the stored rollouts. `kept` and `made` count all of the chosen steps, whatever the other filters."""
-    with monitor.read(run) as database:
-        reader = RolloutReader(database, attempts_to_show(database, attempt))
-        found = reader.find(wanted, slice(offset, offset + limit), sort=sort, descending=order == "desc", exact=exact)
-        listed = [to_reply(each, detail) for each in reader.read(found.ids, tokens=detail == "full")]
-        kept, made = reader.kept_and_made(wanted)
-    counts = {"total_is_exact": found.total_is_exact, "kept": kept, "made": made, "is_sample": kept < made}
-    return Json({"total": found.total, **counts, "rollouts": listed})
+
+    def content() -> Iterator[bytes]:
+        with monitor.read(run) as database:
+            reader, page = RolloutReader(database, attempts_to_show(database, attempt)), slice(offset, offset + limit)
+            found = reader.find(wanted, page, sort=sort, descending=order == "desc", exact=exact)
+            kept, made = reader.kept_and_made(wanted)
+            counts = {"total_is_exact": found.total_is_exact, "kept": kept, "made": made, "is_sample": kept < made}
+            text = bytearray(encode({"total": found.total, **counts, "rollouts": []}).removesuffix(b"]}"))
+            for place, each in enumerate(reader.read(found.ids, tokens=detail == "full")):
+                text += b"," * bool(place) + encode(to_reply(each, detail))
+                if len(text) > MIB:
+                    yield bytes(text)
+                    text.clear()
+        yield bytes(text + b"]}")
+
+    pieces = content()
+    first = next(pieces)  # here, so that an error still gets its status
+    return StreamingResponse(chain([first], pieces), media_type="application/json")
 
 
 @router.get("/rollout")
