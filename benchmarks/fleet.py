@@ -105,7 +105,6 @@ def simulate(collector, seconds):
 def main(seconds=90):
     start_ray()
     with tempfile.TemporaryDirectory() as home, Server(Path(home)) as server:
-        server.http.headers["Connection"] = "close"  # or the server drops it as idle just when a scrape is due
         job = Job(run=RUN, id="fleet", started_ns=time.time_ns())
         collector = create_actor(None, job, Destination(server.url, server.token, home, math.inf))
         ray.get(collector.__ray_ready__.remote())

@@ -69,7 +69,6 @@ def job_cpu_seconds(server, driver):
 
 def main(seconds=900):
     with tempfile.TemporaryDirectory() as home, Server(Path(home)) as server, running_job(server) as job:
-        server.http.headers["Connection"] = "close"  # or the server drops it as idle just when a scrape is due
         driver = psutil.Process(job.pid)
         processes, memory = long_lived_processes(server, driver), defaultdict(list)
         cpu_before, start = job_cpu_seconds(server, driver), time.monotonic()

@@ -59,7 +59,12 @@ class _Server(uvicorn.Server):
         # No access log: a query may hold the token.
         super().__init__(
             uvicorn.Config(
-                create_app(monitor, token), log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5
+                create_app(monitor, token),
+                log_config=None,
+                access_log=False,
+                ws="none",
+                timeout_graceful_shutdown=5,
+                timeout_keep_alive=75,  # the default would close a connection just as the next scrape is due
             )
         )
         self._monitor, self._when_ready, self._before_stopping = monitor, when_ready, before_stopping
