@@ -16,6 +16,14 @@ sys.stdin.read()
 """
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_ray_folder():
+    """The shared /tmp/ray may be another user's, and names the cluster that real jobs connect to."""
+    with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
+        os.environ["RAY_TMPDIR"] = scratch
+        yield
+
+
 @contextmanager
 def running_cluster():
     with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
