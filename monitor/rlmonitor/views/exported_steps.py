@@ -48,7 +48,7 @@ def exported_steps(
     for counts, own in zip(chosen, groups, strict=True):
         for number in reader.find(Filter(step=counts.step, validation=counts.validation)).ids:
             if number not in lengths:
-                own.append(read_group(database, number, catalogue))
+                own.append(read_group(database, number, catalogue, token_texts=True))
                 lengths |= {each.id: each.rollout.token_count for each in own[-1].members}
                 _require_within(sum(lengths.values()), _MOST_TOKENS, "tokens")
     most_cards = cards_for_each(list(lengths.values()), _MOST_CARDS)

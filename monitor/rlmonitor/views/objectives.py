@@ -88,10 +88,10 @@ class StoredGroup(NamedTuple):
         return self.catalogue.get(name), False
 
 
-def read_group(database: Connection, number: int, catalogue: Catalogue) -> StoredGroup:
+def read_group(database: Connection, number: int, catalogue: Catalogue, *, token_texts: bool) -> StoredGroup:
     """The group of the rollout with this id."""
     reader = RolloutReader(database, [])
-    members = list(reader.read(reader.group_of(number)))
+    members = list(reader.read(reader.group_of(number), token_texts=token_texts))
     counts = reader.step_of(members[0])
     own = pick_algorithm(_config(database, members[0].attempt), catalogue)
     return StoredGroup(members, BatchSize(counts.total, counts.action_tokens), own, catalogue)

@@ -15,7 +15,7 @@ router = APIRouter(prefix="/api/v1", tags=["objectives"])
 
 def _group(run: RunParameter, id: RolloutId, monitor: TheMonitor) -> StoredGroup:
     with monitor.read(run) as database:
-        return read_group(database, id, load_algorithms(monitor.home))
+        return read_group(database, id, load_algorithms(monitor.home), token_texts=False)
 
 
 TheGroup = Annotated[StoredGroup, Depends(_group)]

@@ -113,14 +113,16 @@ class RolloutReader:
         rest = np.flatnonzero(chosen) + 1
         return Found(found[page], len(found) + self._estimate(rest, text), len(rest) <= _ESTIMATED_FROM)
 
-    def read(self, ids: Iterable[int], *, tokens: bool = True) -> Iterator[Located]:
+    def read(self, ids: Iterable[int], *, tokens: bool = True, token_texts: bool = True) -> Iterator[Located]:
+        """Of the per-token fields, the texts take far the longest to unpack."""
         query = f"SELECT track, step, prompt_id, {TEXT}, record, {'per_token' if tokens else 'NULL'} FROM rollouts"
         for number in ids:
             row = self._database.execute(f"{query} WHERE id = ? AND length(record)", (number,)).fetchone()
             if row is None:
                 raise NotFound(f"the run has no rollout {number}")
             track, step, prompt_id, *cells = row
-            yield Located(number, track // 2, bool(track % 2), step, prompt_id, unpack_rollout(from_cells(*cells)))
+            rollout = unpack_rollout(from_cells(*cells, token_texts=token_texts))
+            yield Located(number, track // 2, bool(track % 2), step, prompt_id, rollout)
 
     def group_of(self, number: int) -> list[int]:
         """The ids of the stored rollouts of its group, with its own."""

@@ -32,13 +32,20 @@ def to_cells(rollout: StoredRollout) -> tuple[str, str, bytes | None, bytes, byt
 
 
 def from_cells(
-    prompt: str, response: str, messages: bytes | None, record: bytes, tokens: bytes | None
+    prompt: str, response: str, messages: bytes | None, record: bytes, tokens: bytes | None, *, token_texts: bool
 ) -> StoredRollout:
     rollout = _decode(record)
     rollout.prompt, rollout.response = prompt, response
     rollout.messages = msgspec.msgpack.decode(messages) if messages else []
-    rollout.per_token = msgspec.msgpack.decode(tokens, type=PackedTokens) if tokens else None
+    rollout.per_token = _per_token(tokens, token_texts) if tokens else None
     return rollout
+
+
+def _per_token(cell: bytes, with_texts: bool) -> PackedTokens:
+    count, fields = msgspec.msgpack.decode(cell, type=tuple[int, dict[str, bytes]])
+    if not with_texts and len(fields) > 1:  # alone, they are what gives the count
+        fields.pop("tokens", None)
+    return msgspec.convert((count, fields), PackedTokens)
 
 
 def searched_text(prompt: str, response: str, messages: bytes | None) -> str:
