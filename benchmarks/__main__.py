@@ -10,6 +10,7 @@ from pathlib import Path
 
 scripts = [path for path in sorted(Path(__file__).parent.glob("[a-z]*.py")) if path.stem not in ("products", "soak")]
 interpreters = {"rollout_hook": os.environ.get("RL_VERL_PYTHON", "")}
+os.environ["TQ_NUM_THREADS"] = "1"  # or TransferQueue warns at every call on a small machine
 failed = []
 for name in sys.argv[1:] or [path.stem for path in scripts if '__name__ == "__main__"' in path.read_text()]:
     print(f"\n== {name}", flush=True)

@@ -116,7 +116,7 @@ def v1(trainer, tensors, labels):
 def main(rollouts=4096, tokens=4096):
     trainer, batch = Trainer(tokens), make_batch(rollouts, tokens)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        os.environ.update(RLMONITOR_HOME=folder, TQ_NUM_THREADS="1")
+        os.environ["RLMONITOR_HOME"] = folder
         legacy(trainer, *batch)
         ray.init("local", num_cpus=8, include_dashboard=False, logging_level=40, _temp_dir=folder)
         BUFFER.attended = True  # nothing is sent
