@@ -105,7 +105,7 @@ def last_words(prompt: Any) -> str:
 
 def number(value: Any, name: str) -> float | None:
     try:
-        return None if value is None else float(value)
+        return None if value is None else float(value.detach() if hasattr(value, "detach") else value)
     except (TypeError, ValueError, OverflowError, RuntimeError):
         raise BadInput(f"`{name}` must be a number, and this {type(value).__name__} is not one") from None
 
