@@ -1,5 +1,6 @@
 """`python trl_job.py DIR NAME` trains the toy task with TRL's GRPO. NAME is healthy, collapse or crash."""
 
+import os
 import sys
 
 import toy
@@ -10,6 +11,7 @@ from trl import GRPOConfig, GRPOTrainer
 import rlmonitor
 
 STEPS, SPIKE_STEP, CRASH_STEP = 320, 280, 3
+ON_GPU = "CPU_VERL_ON_GPU" in os.environ
 directory, name = sys.argv[1:]
 
 
@@ -33,8 +35,8 @@ def prompts(count):
 toy.write_model(f"{directory}/model")
 config = GRPOConfig(
     output_dir=f"{directory}/{name}",
-    use_cpu=True,
-    bf16=False,
+    use_cpu=not ON_GPU,
+    bf16=ON_GPU,
     gradient_checkpointing=False,
     learning_rate=0.002,
     lr_scheduler_type="constant",

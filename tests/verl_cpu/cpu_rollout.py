@@ -38,7 +38,7 @@ class Server:
         pass
 
     wake_up = sleep = abort_all_requests = resume_generation = ignore
-    clear_kv_cache = release_kv_cache = resume_kv_cache = ignore
+    clear_kv_cache = release_kv_cache = resume_kv_cache = start_profile = stop_profile = ignore
 
     async def generate(self, prompt_ids, sampling_params, request_id, **_):
         tracer = getattr(tracking, "RLInsightLogger", None)  # from verl 0.9, whose engines do the same
@@ -108,7 +108,7 @@ class Adapter(BaseRollout):
     async def update_weights(self, weights, global_steps=None, **_):
         if hasattr(weights, "__aiter__"):
             weights = [pair async for pair in weights]
-        copies = {name: tensor.detach().float().clone() for name, tensor in weights}
+        copies = {name: tensor.detach().to("cpu", torch.float32, copy=True) for name, tensor in weights}
         await ray.get_actor(f"cpuhf_{self.replica_rank}").load.remote(copies, global_steps)
 
 

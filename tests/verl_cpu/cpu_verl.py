@@ -1,5 +1,7 @@
 """Lets stock verl train on the CPU. verl loads this through VERL_USE_EXTERNAL_MODULES.
 
+With CPU_VERL_ON_GPU set, only the inference engine is replaced.
+
 Faults on request:
   CPU_VERL_SPIKE=N:RATE     the learning rate is RATE after N optimizer steps
   CPU_VERL_CRASH=N          the actor's rank raises after N optimizer steps
@@ -20,7 +22,7 @@ from wrapt import when_imported
 if verl.__version__.startswith(("0.7", "0.8")):
     cpu_device.replace_device_functions()
     when_imported("verl.utils.attention_utils")(cpu_device.pad_without_flash_attention)
-else:
+elif "CPU_VERL_ON_GPU" not in os.environ:
     cpu_device.register_platform()
 cpu_device.accept_doubled_backend()
 
