@@ -14,12 +14,13 @@ import ray
 
 from benchmarks.products import ROWS, start_ray
 from benchmarks.report import report
-from benchmarks.usage import COLLECTOR_TITLE, GCS_TITLE, cpu_seconds, descendants_titled
+from benchmarks.usage import COLLECTOR_TITLE, GCS_TITLE, cpu_seconds
 from rlmonitor.collector.actor import create_actor
 from rlmonitor.collector.protocol import Destination, Greeting
 from rlmonitor.schema import wire
 from rlmonitor.schema.hardware import DEVICE_QUANTITIES, HOST_QUANTITIES, DeviceReading, Reading
 from rlmonitor.schema.records import Batch, Heartbeat, Job, Phase, Process, Start
+from tests.support.processes import descendants_titled
 from tests.support.server import Server
 from tests.support.uploads import steps_of
 from tests.support.waiting import wait_until

@@ -14,8 +14,9 @@ import psutil
 
 from benchmarks import soak_job
 from benchmarks.report import report
-from benchmarks.usage import COLLECTOR_TITLE, GCS_TITLE, cpu_seconds, descendants_titled, growth, own_megabytes
+from benchmarks.usage import COLLECTOR_TITLE, GCS_TITLE, cpu_seconds, growth, own_megabytes
 from tests.hardware.fakes import WORKING_GPU, Accelerators
+from tests.support.processes import descendants_titled
 from tests.support.server import Server
 from tests.support.steady_job import steps_in
 from tests.support.waiting import wait_until

@@ -1,22 +1,9 @@
 """The CPU time and the memory of other processes."""
 
 import statistics
-from contextlib import suppress
 from itertools import combinations
 
-import psutil
-
 COLLECTOR_TITLE, GCS_TITLE = "ray::RlmonitorCollector", "gcs_server"
-
-
-def descendants_titled(parent, title):
-    """Ray gives each of its workers a title: `ray::` and the actor's class."""
-    found = []
-    for process in parent.children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            if title in "".join(process.cmdline()[:1]):
-                found.append(process)
-    return found
 
 
 def cpu_seconds(process):

@@ -1,12 +1,12 @@
 import os
 import socket
-from contextlib import suppress
 
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.hardware.fakes import GIB, WORKING_GPU, npu_table
+from tests.support.processes import descendants_titled
 from tests.support.waiting import wait_until
 
 QUICK = {"RLMONITOR_HARDWARE__INTERVAL_SECONDS": "0.2"}
@@ -140,12 +140,7 @@ NAMING = "import os, socket\nsocket.gethostname = lambda: os.environ.get('NODE_N
 
 
 def actors(script, name):
-    found = {}
-    for process in psutil.Process(script.process.pid).children(recursive=True):
-        with suppress(psutil.Error):
-            if any(word.startswith(f"ray::{name}") for word in process.cmdline()[:1]):
-                found[process.pid] = process
-    return found
+    return {each.pid: each for each in descendants_titled(psutil.Process(script.process.pid), f"ray::{name}")}
 
 
 @pytest.mark.ray
