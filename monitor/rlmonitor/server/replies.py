@@ -1,9 +1,12 @@
 """What the routes have in common."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
 from rlmonitor.schema.limits import STEP_MAGNITUDE
 from rlmonitor.server.monitor import Monitor
@@ -29,3 +32,8 @@ class Json(Response):
 
     def render(self, content: Any) -> bytes:
         return msgspec.json.encode(content)
+
+
+def streamed(pieces: Iterator[bytes] | Iterator[str], media_type: str) -> StreamingResponse:
+    """The first piece is made before the reply starts, so that a refusal still gets its status."""
+    return StreamingResponse(chain([next(pieces, b"")], pieces), media_type=media_type)

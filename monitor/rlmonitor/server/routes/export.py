@@ -11,7 +11,7 @@ import numpy as np
 from fastapi import APIRouter
 from fastapi.responses import StreamingResponse
 
-from rlmonitor.server.replies import OneAttempt, RunParameter, TheMonitor
+from rlmonitor.server.replies import OneAttempt, RunParameter, TheMonitor, streamed
 from rlmonitor.store.attempts import attempts_to_show
 from rlmonitor.store.series import SeriesReader, Table
 from rlmonitor.views.json_numbers import json_numbers
@@ -26,8 +26,6 @@ def export(
     run: RunParameter, monitor: TheMonitor, format: Literal["csv", "jsonl"] = "csv", attempt: OneAttempt = None
 ) -> StreamingResponse:
     """A row for each step: `step`, `timestamp` in Unix seconds, and the keys."""
-    with monitor.read(run) as database:
-        attempts_to_show(database, attempt)  # fails before the reply starts
 
     def content() -> Iterator[bytes]:
         with monitor.read(run) as database:
@@ -42,7 +40,7 @@ def export(
                     piece = table[start : start + rows]
                     yield _csv_rows(piece) if format == "csv" else _json_lines(piece, columns)
 
-    return StreamingResponse(content(), media_type="text/csv" if format == "csv" else "application/x-ndjson")
+    return streamed(content(), "text/csv" if format == "csv" else "application/x-ndjson")
 
 
 def _spare_name(name: str, keys: Sequence[str]) -> str:

@@ -1,7 +1,6 @@
 """A run's rollouts."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query
@@ -10,7 +9,7 @@ from msgspec.json import encode
 
 from rlmonitor.rollouts.jsonl import rollout_line
 from rlmonitor.schema.limits import MIB, STEP_MAGNITUDE
-from rlmonitor.server.replies import Json, OneAttempt, RolloutId, RunParameter, TheMonitor
+from rlmonitor.server.replies import Json, OneAttempt, RolloutId, RunParameter, TheMonitor, streamed
 from rlmonitor.store.attempts import attempts_to_show
 from rlmonitor.store.rollouts.reader import Filter, RolloutReader, SortKey
 from rlmonitor.views.rollouts import Detail, to_reply
@@ -48,9 +47,7 @@ def rollouts(
                     text.clear()
         yield bytes(text + b"]}")
 
-    pieces = content()
-    first = next(pieces)  # here, so that an error still gets its status
-    return StreamingResponse(chain([first], pieces), media_type="application/json")
+    return streamed(content(), "application/json")
 
 
 @router.get("/rollout")
@@ -82,15 +79,13 @@ def steps(
 @router.get("/rollouts/export")
 def export(run: RunParameter, monitor: TheMonitor, wanted: TheFilter, attempt: OneAttempt = None) -> StreamingResponse:
     """JSON Lines that `rlmonitor import` reads."""
-    with monitor.read(run) as database:
-        reader = RolloutReader(database, attempts_to_show(database, attempt))
-        ids = reader.find(wanted).ids
-        totals = {(each.step, each.validation): each.total for each in reader.steps(wanted)}
 
     def content() -> Iterator[str]:
         lines, size = [], 0
         with monitor.read(run) as database:
-            for each in RolloutReader(database, []).read(ids):
+            reader = RolloutReader(database, attempts_to_show(database, attempt))
+            totals = {(each.step, each.validation): each.total for each in reader.steps(wanted)}
+            for each in reader.read(reader.find(wanted).ids):
                 total = totals[each.step, each.validation]
                 lines.append(rollout_line(each.rollout, step=each.step, validation=each.validation, total=total))
                 if (size := size + len(lines[-1])) > MIB:
@@ -98,4 +93,4 @@ def export(run: RunParameter, monitor: TheMonitor, wanted: TheFilter, attempt: O
                     lines, size = [], 0
         yield "".join(lines)
 
-    return StreamingResponse(content(), media_type="application/x-ndjson")
+    return streamed(content(), "application/x-ndjson")
