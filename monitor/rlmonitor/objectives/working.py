@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -35,6 +36,21 @@ class Working:
             self._advantages(recorded)
             self._policy(ratio)
             self._objective()
+
+    # Only cards want these three, and every token's cards share them.
+    @cached_property
+    def rewards(self) -> Floats:
+        totals: Floats = self.estimated.token_rewards.sum(axis=1)
+        return totals
+
+    @cached_property
+    def group_tokens(self) -> int:
+        return int(np.count_nonzero(self.episodes.mask))
+
+    @cached_property
+    def next_return(self) -> Floats:
+        returns: Floats = following(self.estimated.raw[None, self.member], self.mask[None])[0]
+        return returns
 
     def _padded(self, name: str, unrecorded: float = np.nan, rollouts: Sequence[Rollout] = ()) -> Floats:
         rollouts = rollouts or self.group
@@ -91,10 +107,6 @@ class Working:
         self.episodes = self._episodes()
         self.mask = self.episodes.mask[self.member]
         self.estimated = estimate(self.episodes, parameters)
-        # Each of these reads the whole group or rollout, and is wanted for every token that is explained.
-        self.rewards = self.estimated.token_rewards.sum(axis=1)
-        self.group_tokens = int(np.count_nonzero(self.episodes.mask))
-        self.next_return = following(self.estimated.raw[None, self.member], self.mask[None])[0]
         self.advantage: Floats = self.estimated.final[self.member]
         self.advantage_from: Literal["formula", "record"] = "formula"
         if rollout.group_size > len(self.group):
