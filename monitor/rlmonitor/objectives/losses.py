@@ -48,7 +48,7 @@ def kl(difference: Floats, estimator: KlEstimator, limit: float | None) -> Float
 
 def token_weights(mask: Mask, tokens: float, rollouts: float, parameters: Parameters) -> Floats:
     """The loss is minus the sum of each token's objective times its weight. The counts are the whole batch's."""
-    divisors = {
+    divisors: dict[str, float | Floats] = {
         "token-mean": tokens,
         "token-sum": 1,
         "seq-mean-token-sum": rollouts,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from rlmonitor.profiles.batch import Runner, nothing_found
 from rlmonitor.profiles.discovery import discover
@@ -129,7 +130,7 @@ def _heatmap(worker: Worker, calls: list[Vector], layers: int | None) -> Heatmap
             raise BadInput(f"{worker.title()} has {rows}, which is not a multiple of --layers {layers}")
         tokens = tokens.reshape(-1, layers, tokens.shape[1]).sum(axis=0)
     mean = tokens.mean(axis=1, keepdims=True)
-    load = np.divide(tokens, mean, out=np.ones(tokens.shape), where=mean > 0)
+    load: NDArray[np.float64] = np.divide(tokens, mean, out=np.ones(tokens.shape), where=mean > 0)
     imbalance = load.max(axis=1)
     hottest = (divmod(int(cell), tokens.shape[1]) for cell in np.argsort(-load, axis=None, kind="stable")[:HOTTEST])
     return Heatmap(

@@ -53,7 +53,8 @@ class Spans:
         return self.names[int(self.name_ids[row])]
 
     def named(self, test: Callable[[str], object]) -> Mask:
-        return np.array([bool(test(name)) for name in self.names], dtype=bool)[self.name_ids]
+        passes: Mask = np.array([bool(test(name)) for name in self.names], dtype=bool)
+        return passes[self.name_ids]
 
     def renamed(self, rename: Callable[[str], str]) -> Spans:
         return Spans.join([Spans([rename(name) for name in self.names], self.name_ids, self.start, self.end)])

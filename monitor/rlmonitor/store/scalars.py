@@ -42,7 +42,7 @@ def read_fresh(database: Connection, attempt: int) -> list[Block]:
     ]
 
 
-def row_type(frame_rows: int) -> np.dtype[np.uint16 | np.uint32]:
+def row_type(frame_rows: int) -> np.dtype[np.unsignedinteger]:
     return np.dtype("<u2" if frame_rows <= 2**16 else "<u4")
 
 

@@ -97,8 +97,8 @@ class _Capture(TrainerCallback):  # type: ignore[misc]
             rewards=dict(zip(trainer.reward_func_names, by_function.T, strict=True)),
             group=[f"{self._batches}-{row // group_size}" for row in range(first, first + size)],
             data_source=[example.get("data_source") for example in scored.inputs],
-            length=np.array(lengths),
-            truncated=np.array([bool(ids) and ids[-1] not in endings for ids in scored.ids]),
+            length=np.array(lengths, dtype=float),
+            truncated=np.array([bool(ids) and ids[-1] not in endings for ids in scored.ids], dtype=float),
         )
         return RolloutBatch(
             step=trainer.state.global_step + training,

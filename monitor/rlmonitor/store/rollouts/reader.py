@@ -149,7 +149,7 @@ class RolloutReader:
             chosen |= (column("track") == track_of(attempt, validation)) & (steps >= low) & (steps <= high)
         chosen[[number - 1 for (number,) in self._database.execute("SELECT id FROM replaced_rollouts")]] = False
         names = {"task_id": wanted.task_id, "data_source": wanted.data_source, "group_name": wanted.group}
-        conditions = [
+        conditions: list[tuple[str, np.ufunc, float | None]] = [
             ("reward", np.greater_equal, wanted.reward_min),
             ("reward", np.less_equal, wanted.reward_max),
             ("model_version", np.greater_equal, wanted.version_min),
