@@ -1,10 +1,11 @@
 # Each target makes the environments that it needs, inside the checkout.
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 NODE_TESTS := tests/stack/dashboards/node
 ISOLATED := scripts/loopback-only
 export RL_VERL_PYTHON ?= $(abspath .venv-verl)/bin/python
+export RL_VERL_09_PYTHON ?= $(abspath .venv-verl-0.9)/bin/python
 export RL_TRL_PYTHON ?= $(abspath .venv-trl)/bin/python
 
 .PHONY: demo test test-extended test-dashboards lint benchmark generate programs trainers
@@ -42,8 +43,10 @@ generate: $(VENV)/installed-dev
 programs:
 	@scripts/system-packages prometheus prometheus-alertmanager chromium iproute2 gcc systemd
 
-trainers:
+trainers: export PATH := $(abspath $(BIN)):$(PATH)
+trainers: $(VENV)/installed-dev
 	scripts/trainer-env verl $(RL_VERL_PYTHON:/bin/python=)
+	scripts/trainer-env verl-0.9 $(RL_VERL_09_PYTHON:/bin/python=)
 	scripts/trainer-env trl $(RL_TRL_PYTHON:/bin/python=)
 
 $(BIN)/python:
