@@ -10,7 +10,7 @@ from tests.hooks.checks import assert_finished_quietly, assert_scalars_match, ph
 from tests.hooks.rollout_checks import assert_verl_rollouts_match
 from tests.support.server import Server
 from tests.support.stand_in import QuietHandler, stand_in
-from tests.support.trainers import interpreter, write_toy
+from tests.support.trainers import verl, write_toy
 from tests.support.waiting import free_port, wait_until
 from tests.verl_cpu.job import ACTOR, REF, ROLLOUT, SECONDS, started, training
 
@@ -38,16 +38,26 @@ def assert_watched_whole(server, run, job, lanes=("driver", "rank_0", "replica_0
     return counts
 
 
-@pytest.mark.parametrize("trainer", ["colocate_async", "separate_async", "legacy", "fully_async", "ppo"])
-def test_every_trainer(trainer, verl_python, toy, server, tmp_path):
-    with training(verl_python, toy, tmp_path, trainer, ENGINE_METRICS) as job:
+@pytest.mark.parametrize(
+    ("version", "trainer", "engines"),
+    [
+        ("0.10", "colocate_async", 2),
+        ("0.10", "separate_async", 1),
+        ("0.10", "ppo", 1),
+        ("0.9", "separate_async", 2),
+        ("0.9", "legacy", 1),
+        ("0.9", "fully_async", 1),
+    ],
+)
+def test_every_trainer(version, trainer, engines, toy, server, tmp_path):
+    with training(verl(version), toy, tmp_path, trainer, ENGINE_METRICS) as job:
         job.wait()
     run = f"toy/{trainer}"
     counts = assert_watched_whole(server, run, job)
     assert counts["driver", "validation"] >= 1
     assert "will be missing" not in job.log
     targets = server.get("run", run=run)["attempts"][0]["targets"]
-    assert len(targets) == (2 if trainer in ("colocate_async", "separate_async") else 1)
+    assert len(targets) == engines
     assert_verl_rollouts_match(server, run, job)
 
 
@@ -79,7 +89,8 @@ def rl_insight_server():
         yield listener.url, posted
 
 
-def test_on_an_earlier_cluster_beside_rl_insight(verl_python, toy, server, tmp_path):
+@pytest.mark.parametrize("version", ["0.9", "0.10"])
+def test_on_an_earlier_cluster_beside_rl_insight(version, toy, server, tmp_path):
     """The cluster's workers know neither our server's address nor its token. The job also saves a checkpoint."""
     (folder := tmp_path / "cluster").mkdir()
     settings = (
@@ -90,14 +101,15 @@ def test_on_an_earlier_cluster_beside_rl_insight(verl_python, toy, server, tmp_p
     )
     with rl_insight_server() as (url, posted):
         unaware = {"RLMONITOR_URL": "", "RLMONITOR_HOME": str(folder / "home"), "RL_INSIGHT_SERVER_URL": url}
-        with started([verl_python, "-c", CLUSTER], folder, **unaware):
+        with started([verl(version), "-c", CLUSTER], folder, **unaware):
             wait_until((folder / "address").exists, 300, "the cluster")
             address = (folder / "address").read_text()
-            with training(verl_python, toy, tmp_path, "sync", *settings, RAY_ADDRESS=address) as job:
+            with training(verl(version), toy, tmp_path, "sync", *settings, RAY_ADDRESS=address) as job:
                 job.wait()
     job.directory = folder  # where the cluster's environment sends verl's file logger
     counts = assert_watched_whole(server, "toy/sync", job)
     assert counts["driver", "save_checkpoint"] == counts["rank_0", "actor_save_checkpoint"] == 1
+    assert counts["replica_0", "sleep"] == (6 if version == "0.10" else 0)
     assert any(b"actor_update" in body for body in posted), "rl-insight got no span"
 
 
@@ -112,7 +124,7 @@ def test_a_crash_of_a_rank_reads_as_failed(verl_python, toy, server, tmp_path):
 
 def test_a_hung_rollout_is_named_and_sigterm_reads_as_failed(verl_python, toy, home, tmp_path):
     """While it hangs, Prometheus finds and scrapes the engine and TransferQueue."""
-    run, settings = "toy/sync", (ENGINE_METRICS, "transfer_queue.metrics.enabled=True")
+    run, settings = "toy/sync", (ENGINE_METRICS, "++transfer_queue.metrics.enabled=True")
     with (
         Server(home, RLMONITOR_ALERTS__STALL__MIN_SECONDS="30") as server,
         prometheus(server, tmp_path) as query,
@@ -135,7 +147,7 @@ def test_a_hung_rollout_is_named_and_sigterm_reads_as_failed(verl_python, toy, h
 
 @pytest.mark.parametrize("version", ["0.7", "0.8"])
 def test_older_versions_through_the_variable(version, server, tmp_path):
-    python = interpreter(f"RL_VERL_{version.replace('.', '')}_PYTHON")
+    python = verl(version)
     settings = ["trainer.device=cuda", "++trainer.use_legacy_worker_impl=disable"]
     settings += [f"{role}.fsdp_config.strategy=fsdp2" for role in (ACTOR, REF)]
     modules = {"VERL_USE_EXTERNAL_MODULES": "cpu_verl,rlmonitor.hooks.verl"}

@@ -48,9 +48,11 @@ MOVING = """
 
 OWN_LOOP = """
     import asyncio
+    from contextlib import suppress
     from types import SimpleNamespace
 
     from verl.experimental.agent_loop.tool_agent_loop import ToolAgentLoop
+    from verl.utils.dataset.dataloader import DataLoaderExhausted
     from verl.utils.profiler import marked_timer
     from verl.utils.tracking import Tracking
 
@@ -61,6 +63,8 @@ OWN_LOOP = """
             call = SimpleNamespace(name="search", arguments="{}")
             asyncio.run(ToolAgentLoop._call_tool(SimpleNamespace(tools={}), call, {}, None))
         tracking.log({"reward": step / 4}, step=step)
+    with suppress(DataLoaderExhausted), marked_timer("gen", {}):
+        raise DataLoaderExhausted
     tracking.finish(exit_code=3)
 """
 
@@ -95,7 +99,7 @@ def test_a_moved_target_warns_once_and_keeps_the_others(python, server):
     assert server.wait_for_state("toy/own", "failed")["exit_code"] == 3
     assert [row["run"] for row in server.get("runs")] == ["toy/own"]
     assert server.get("series", run="toy/own", key="reward") == {"steps": [1, 2], "values": [0.25, 0.5]}
-    assert phase_counts(server, "toy/own") == {("driver", "step"): 2, ("driver", "tool_call"): 2}
+    assert phase_counts(server, "toy/own") == {("driver", "step"): 2, ("driver", "tool_call"): 2, ("driver", "gen"): 1}
     assert server.get("phases", run="toy/own", name="tool_call")[0]["attributes"] == {"tool": "search"}
 
 

@@ -4,18 +4,20 @@ import pytest
 
 from tests.hooks.checks import assert_finished_quietly, assert_scalars_match, following, phase_counts, prometheus
 from tests.hooks.rollout_checks import assert_verl_rollouts_match
+from tests.support.trainers import verl
 from tests.support.waiting import wait_until
 from tests.verl_cpu.job import SECONDS, training
 
 pytestmark = [pytest.mark.trainer, pytest.mark.ray, pytest.mark.timeout(SECONDS + 300)]
 
 
-def test_one_line_brings_every_scalar_and_phase_to_prometheus(verl_python, toy, server, tmp_path):
+@pytest.mark.parametrize("version", ["0.9", "0.10"])
+def test_one_line_brings_every_scalar_and_phase_to_prometheus(version, toy, server, tmp_path):
     run, secret = "toy/sync", "+trainer.wandb_api_key=0123456789abcdef"
     with (
         prometheus(server, tmp_path) as query,
         following(tmp_path, "toy/followed"),
-        training(verl_python, toy, tmp_path, "sync", secret) as job,
+        training(verl(version), toy, tmp_path, "sync", secret) as job,
     ):
         job.wait()
         assert server.wait_for_state("toy/followed", "finished")["step"] == 5
@@ -48,6 +50,9 @@ def test_one_line_brings_every_scalar_and_phase_to_prometheus(verl_python, toy, 
         ("agent_0", "validation_rollout"): 2 * 10,
         ("agent_0", "generate_sequences"): 5 * 64 + 2 * 10,
         ("replica_0", "cpuhf_generate"): 5 * 64 + 2 * 10,
+        ("replica_0", "sleep"): 6 if version == "0.10" else 0,
+        ("rank_0", "update_weights"): 0,
+        ("rank_0", "update_weight"): 0,
     }
     assert {key: counts[key] for key in expected} == expected
 
@@ -58,9 +63,9 @@ def test_one_line_brings_every_scalar_and_phase_to_prometheus(verl_python, toy, 
 
 
 def test_a_crash_before_any_logger_exists_reads_as_failed(verl_python, toy, server, tmp_path):
-    with training(verl_python, toy, tmp_path, "legacy", f"data.train_files={tmp_path}/absent.parquet") as job:
+    with training(verl_python, toy, tmp_path, "sync", f"data.train_files={tmp_path}/absent.parquet") as job:
         job.wait(expected=1)
-    row = server.wait_for_state("toy/legacy", "failed")
+    row = server.wait_for_state("toy/sync", "failed")
     assert row["exit_code"] == 1
     assert "absent.parquet" in row["reason"]
-    assert "verl/utils/dataset/rl_dataset.py" in server.get("run", run="toy/legacy")["attempts"][0]["end"]["traceback"]
+    assert "verl/utils/dataset/rl_dataset.py" in server.get("run", run="toy/sync")["attempts"][0]["end"]["traceback"]

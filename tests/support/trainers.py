@@ -8,6 +8,8 @@ import pytest
 
 from tests.verl_cpu.job import HERE
 
+LATEST_VERL = "0.10"
+
 
 def interpreter(variable):
     python = os.environ.get(variable)
@@ -17,9 +19,13 @@ def interpreter(variable):
     return str(Path(python).absolute())
 
 
+def verl(version):
+    return interpreter("RL_VERL_PYTHON" if version == LATEST_VERL else f"RL_VERL_{version.replace('.', '')}_PYTHON")
+
+
 @pytest.fixture(scope="session")
 def verl_python():
-    return interpreter("RL_VERL_PYTHON")
+    return verl(LATEST_VERL)
 
 
 @pytest.fixture(scope="session")

@@ -33,7 +33,7 @@ class Device:
 
 
 def register_platform():
-    """For verl 0.9, which has a place for other devices."""
+    """From 0.9, verl has a place for other devices."""
     from verl.plugin.platform import platform_manager
     from verl.plugin.platform.platform_cuda import PlatformCUDA
 

@@ -15,6 +15,17 @@ from verl.workers.rollout.base import BaseRollout
 from verl.workers.rollout.replica import RolloutReplica, TokenOutput
 
 GATHER_SECONDS = 0.05
+# The engines trace their requests from verl 0.9. From 0.10 they trace more, and on a lane named for their actor.
+TRACER = getattr(tracking, "RLInsightLogger", None)
+DECORATOR = getattr(TRACER, "trace_state_decorator", None)
+
+
+def lane(server):
+    return ray.get_runtime_context().get_actor_name() if DECORATOR else f"replica_{server.rank}"
+
+
+def traced(method):
+    return DECORATOR(method.__name__, state_lane_id=lane)(method) if DECORATOR else method
 
 
 class Server:
@@ -37,12 +48,15 @@ class Server:
     async def ignore(self, **_):
         pass
 
-    wake_up = sleep = abort_all_requests = resume_generation = ignore
+    @traced
+    async def sleep(self, **_):
+        pass
+
+    wake_up = abort_all_requests = resume_generation = ignore
     clear_kv_cache = release_kv_cache = resume_kv_cache = start_profile = stop_profile = ignore
 
     async def generate(self, prompt_ids, sampling_params, request_id, **_):
-        tracer = getattr(tracking, "RLInsightLogger", None)  # from verl 0.9, whose engines do the same
-        with tracer.trace_state("cpuhf_generate", state_lane_id=f"replica_{self.rank}") if tracer else nullcontext():
+        with TRACER.trace_state("cpuhf_generate", state_lane_id=lane(self)) if TRACER else nullcontext():
             loop = asyncio.get_running_loop()
             reply = loop.create_future()
             self.requests += 1
@@ -86,7 +100,7 @@ class Server:
 
 class Replica(RolloutReplica):
     async def launch_servers(self):
-        named = ray.remote(Server).options(name=f"cpuhf_{self.replica_rank}", num_cpus=0)
+        named = ray.remote(Server).options(name=f"cpuhf_server_{self.replica_rank}_0", num_cpus=0)
         server = named.remote(self.model_config.path, self.config.response_length, self.replica_rank)
         self.servers, self._server_handle = [server], server
         self._server_address = await server.address.remote()
@@ -109,7 +123,7 @@ class Adapter(BaseRollout):
         if hasattr(weights, "__aiter__"):
             weights = [pair async for pair in weights]
         copies = {name: tensor.detach().to("cpu", torch.float32, copy=True) for name, tensor in weights}
-        await ray.get_actor(f"cpuhf_{self.replica_rank}").load.remote(copies, global_steps)
+        await ray.get_actor(f"cpuhf_server_{self.replica_rank}_0").load.remote(copies, global_steps)
 
 
 @CheckpointEngineRegistry.register("cpufile")

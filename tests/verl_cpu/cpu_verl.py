@@ -11,13 +11,12 @@ Faults on request:
 import importlib
 import math
 import os
-from functools import partialmethod
 
 import batch_dump  # noqa: F401
 import cpu_device
 import torch
 import verl
-from wrapt import when_imported
+from wrapt import when_imported, wrap_function_wrapper
 
 if verl.__version__.startswith(("0.7", "0.8")):
     cpu_device.replace_device_functions()
@@ -61,7 +60,9 @@ def register_replica(module):
 @when_imported("verl.trainer.ppo.v1.replay_buffer")
 def poll_often(module):
     """verl sleeps 2 s between looks at the buffer."""
-    module.ReplayBuffer.__init__ = partialmethod(module.ReplayBuffer.__init__, poll_interval=0.05)
+    wrap_function_wrapper(
+        module, "ReplayBuffer.__init__", lambda init, _, args, kwargs: init(*args, **kwargs | {"poll_interval": 0.05})
+    )
 
 
 @when_imported("verl.utils.model")

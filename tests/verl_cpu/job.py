@@ -21,7 +21,7 @@ SETTINGS = f"""
     data.train_files={{toy}}/train.parquet data.val_files={{toy}}/val.parquet data.train_batch_size=8
     data.max_prompt_length=8 data.max_response_length=8 data.dataloader_num_workers=0 algorithm.adv_estimator=grpo
     {MODEL}.path={{toy}}/model {MODEL}.use_remove_padding=False {MODEL}.enable_gradient_checkpointing=False
-    +{MODEL}.override_config.attn_implementation=sdpa
+    {MODEL}.use_fused_kernels=False +{MODEL}.override_config.attn_implementation=sdpa
     {ACTOR}.strategy=fsdp2 {ACTOR}.optim.lr=3e-3 {ACTOR}.use_kl_loss=True
     {ACTOR}.ppo_mini_batch_size=8 {ACTOR}.ppo_micro_batch_size_per_gpu=32
     {REF}.strategy=fsdp2 {REF}.log_prob_micro_batch_size_per_gpu=32

@@ -6,7 +6,7 @@ The wrappers are plain functions under the original's name, so Ray pickles them 
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from rlmonitor.client import guard
@@ -46,6 +46,17 @@ def around_block(observer: Observer, original: Function) -> Function:
             yield value
 
     return wraps(original)(block)
+
+
+def around_decorated(observer: Observer, original: Function) -> Function:
+    """For a function that returns a decorator: observes what is decorated. `observer` first takes `(args, kwargs)`."""
+
+    @wraps(original)
+    def decorator(*args: Any, **kwargs: Any) -> Function:
+        decorate = original(*args, **kwargs)
+        return lambda function: decorate(around(partial(observer, (args, kwargs)), function))
+
+    return decorator
 
 
 def on_result(observer: Observer, original: Function) -> Function:

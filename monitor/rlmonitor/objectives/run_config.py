@@ -110,6 +110,7 @@ def _verl(flat: dict[str, Any]) -> _Choice:
         f"the policy loss {mode}": mode not in ("vanilla", "gspo", "gpg", "bypass_mode"),
         "importance weights for the sampler's gap": flat.get("algorithm.rollout_correction.rollout_is"),
         "rejection sampling": flat.get("algorithm.rollout_correction.rollout_rs"),
+        "score centering": flat.get("algorithm.rollout_correction.score_centering"),
         "an adaptive KL weight": "reward_kl_coef" in changes and flat.get("algorithm.kl_ctrl.type") == "adaptive",
     }
     name = _grpo_variant(changes) if estimator == "grpo" else _VERL_ESTIMATORS.get(estimator, estimator)

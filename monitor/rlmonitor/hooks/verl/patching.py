@@ -29,6 +29,10 @@ class Patch:
     wrap: Callable[[Observer, Function], Function] = around
     always: bool = False  # also observe while no run is watched
     since: str = "0"  # the first verl that it is meant for
+    until: str = ""  # the first verl that it is no longer meant for
+
+    def is_meant_for(self, release: list[int]) -> bool:
+        return _release(self.since) <= release and (not self.until or release < _release(self.until))
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ def warn_of_missing() -> None:
 
 def _findings() -> list[Finding]:
     findings, installed = [], _release(getattr(sys.modules.get("verl"), "__version__", ""))
-    for patch in (patch for patch in _installed if not installed or _release(patch.since) <= installed):
+    for patch in (patch for patch in _installed if not installed or patch.is_meant_for(installed)):
         troubles = [_troubles[target] for target in patch.targets if target in _troubles]
         if not any(_exists(_module_of(target)) for target in patch.targets):
             troubles = [f"this verl has no {_module_of(patch.targets[0])}"]

@@ -4,12 +4,11 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import wraps
 from typing import Any
 
 from rlmonitor.hooks.verl import run, watching
 from rlmonitor.hooks.verl.patching import Patch
-from rlmonitor.hooks.wrapping import Block, Function, Observer, around, on_result
+from rlmonitor.hooks.wrapping import Block, around_decorated, on_result
 
 _MODULES = "VERL_USE_EXTERNAL_MODULES"
 
@@ -18,15 +17,9 @@ def _job(config: object = None, *_: object, **__: object) -> Block:
     return run.spanning(config)
 
 
-def _around_task(observer: Observer, hydra_main: Function) -> Function:
+def _task(_: object, /, *args: object, **kwargs: object) -> Block:
     """`python -m` makes verl's entry module `__main__`, where no import hook fires. Its task still passes here."""
-
-    @wraps(hydra_main)
-    def main(*args: Any, **kwargs: Any) -> Function:
-        decorate = hydra_main(*args, **kwargs)
-        return lambda task: decorate(around(observer, task))
-
-    return main
+    return _job(*args, **kwargs)
 
 
 @contextmanager
@@ -44,7 +37,7 @@ def _pass_modules_on(environment: dict[str, Any]) -> None:
 
 
 PATCHES = (
-    Patch("the start-up and exit status of a Hydra script", ("hydra:main",), _job, _around_task, always=True),
+    Patch("the start-up and exit status of a Hydra script", ("hydra:main",), _task, around_decorated, always=True),
     Patch("the start-up and exit status of run_ppo", ("verl.trainer.main_ppo:run_ppo",), _job, always=True),
     Patch("telling the workers of the run", ("ray:init",), _ray_starts),
     Patch(

@@ -19,8 +19,16 @@ def _engines_start(manager: Any, *_: object, **__: object) -> Iterator[None]:
     if needed := _settings_needed(rollout):
         guard.warn_once("engine metrics", f"{rollout.name} exports no metrics. To get them, set {' '.join(needed)}")
         return
-    for replica, address in zip(manager.rollout_replicas, manager.server_addresses, strict=True):
-        add_target(address, job=rollout.name, replica=replica.replica_rank)
+    for replica in manager.rollout_replicas:
+        for address, labels in _endpoints(replica):
+            add_target(address, job=rollout.name, **labels)
+
+
+def _endpoints(replica: Any) -> list[tuple[str, dict[str, object]]]:
+    """From verl 0.10, a replica that parts prefill from decoding lists each of its engines."""
+    if hasattr(replica, "get_metrics_server_endpoints"):
+        return list(replica.get_metrics_server_endpoints())
+    return [(replica._server_address, {"replica": replica.replica_rank})]
 
 
 def _settings_needed(rollout: Any) -> list[str]:
@@ -31,8 +39,8 @@ def _settings_needed(rollout: Any) -> list[str]:
 
 
 def _queue_runs(trainer: Any, *_: object, **__: object) -> None:
-    if not trainer.config.transfer_queue.metrics.enabled:
-        text = "TransferQueue exports no metrics. To get them, set transfer_queue.metrics.enabled=True"
+    if not trainer.config.transfer_queue.get("metrics", {}).get("enabled"):
+        text = "TransferQueue exports no metrics. To get them, set ++transfer_queue.metrics.enabled=True"
         guard.warn_once("queue metrics", text)
     elif address := sys.modules["transfer_queue"].get_metrics_endpoint():
         add_target(address, job="transfer_queue")

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -120,13 +121,14 @@ def _log_padded(trainer: Any, batch: Any, *, validation: bool) -> None:
         log_batch(read_batch(trainer, batch, validation=validation))
 
 
+_legacy = partial(Patch, until="0.10")
 PATCHES = (
     Patch("rollouts of the v1 trainers", (f"{V1_TRAINER}._compute_advantage",), _advantages_known, since="0.9"),
     Patch("the sending of v1's rollouts", (f"{V1_TRAINER}._compute_metrics",), _step_ends, since="0.9"),
     Patch("validation rollouts of the v1 trainers", (f"{V1_TRAINER}._validate",), _queued_validation, since="0.9"),
     Patch("the reading of v1's validation rollouts", ("transfer_queue:kv_clear",), _clearing, since="0.9"),
-    Patch("the step of rollouts", (f"{LEGACY_TRAINER}._update_actor", f"{LEGACY_TRAINER}._update_critic"), _updating),
-    Patch("rollouts", ("verl.trainer.ppo.metric_utils:compute_data_metrics",), _measuring),
-    Patch("the step of validation rollouts", (f"{LEGACY_TRAINER}._validate",), _padded_validation),
-    Patch("validation rollouts", ("verl.trainer.ppo.reward:extract_reward",), _scoring),
+    _legacy("the step of rollouts", (f"{LEGACY_TRAINER}._update_actor", f"{LEGACY_TRAINER}._update_critic"), _updating),
+    _legacy("rollouts", ("verl.trainer.ppo.metric_utils:compute_data_metrics",), _measuring),
+    _legacy("the step of validation rollouts", (f"{LEGACY_TRAINER}._validate",), _padded_validation),
+    _legacy("validation rollouts", ("verl.trainer.ppo.reward:extract_reward",), _scoring),
 )

@@ -5,13 +5,15 @@ from rlmonitor.hooks.verl import run
 from rlmonitor.hooks.verl.lanes import TRAJECTORY, own_lane
 from rlmonitor.hooks.verl.patching import Patch
 
+# The fully async trainer, and a data loader of the user's own, end a run by raising these through the timers.
+_HEALTHY_ENDS = ("TrainingStopException", "DataLoaderExhausted")
+
 
 class _Stage(phase):
     __slots__ = ()
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, traceback: object) -> None:
-        # The fully async trainer ends a healthy run by raising this through its timers.
-        stopped = kind is not None and kind.__name__ == "TrainingStopException"
+        stopped = kind is not None and kind.__name__ in _HEALTHY_ENDS
         super().__exit__(kind, None if stopped else error, traceback)
 
 
