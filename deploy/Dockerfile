@@ -2,13 +2,13 @@
 #   docker build -f deploy/Dockerfile -t rlmonitor:0.1.0 .                  the server and the three programs
 #   docker build -f deploy/Dockerfile -t rlmonitor-server --target server .  the server alone
 
-FROM python:3.12-slim-bookworm AS build
+FROM python:3.14-slim-trixie AS build
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY monitor monitor
 RUN python -m venv /opt/rlmonitor && /opt/rlmonitor/bin/pip install --no-cache-dir .
 
-FROM python:3.12-slim-bookworm AS server
+FROM python:3.14-slim-trixie AS server
 COPY --from=build /opt/rlmonitor /opt/rlmonitor
 ENV PATH=/opt/rlmonitor/bin:$PATH \
     PYTHONUNBUFFERED=1 \

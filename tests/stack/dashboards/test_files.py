@@ -22,7 +22,6 @@ def expressions(board):
 
 
 @pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
-@pytest.mark.skipif(sys.version_info < (3, 11), reason="grafana-foundation-sdk needs Python 3.11")
 @pytest.mark.parametrize("folder", [ASSETS / "dashboards", Path(__file__).parents[3] / "grafana" / "dashboards"])
 def test_the_files_are_current(folder):
     from rlmonitor.stack.dashboards.files import generate

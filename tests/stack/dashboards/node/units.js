@@ -1,6 +1,5 @@
 // Prints those of its arguments that Grafana does not know as units.
 const { getValueFormatterIndex } = require('@grafana/data');
 
-globalThis.navigator ??= { languages: ['en'] };
 const known = getValueFormatterIndex();
 console.log(JSON.stringify(process.argv.slice(2).filter((unit) => !(unit in known) && !unit.startsWith('suffix:'))));
