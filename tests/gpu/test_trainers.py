@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,8 @@ def assert_the_gpu_was_seen_at_work(server, run):
 
 @pytest.mark.parametrize("trainer", ["sync", "legacy"])
 def test_verl_is_recorded_whole_with_its_gpu_and_its_profile(server, cli, tmp_path, trainer):
+    if trainer == "legacy" and not version("verl").startswith("0.9."):
+        pytest.skip("verl 0.10 has no legacy trainer")
     toy, run = write_toy(sys.executable, tmp_path / "toy"), f"toy/{trainer}"
     settings = ["trainer.device=cuda", "++ray_kwargs.ray_init.num_gpus=1", *PROFILER.split()]
     with training(sys.executable, toy, tmp_path, trainer, *settings, **ON_GPU) as job:

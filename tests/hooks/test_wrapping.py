@@ -8,7 +8,7 @@ import pytest
 
 import rlmonitor
 from rlmonitor.client import guard
-from rlmonitor.hooks.wrapping import around, around_block, on_result
+from rlmonitor.hooks.wrapping import around, around_block, around_decorated, on_result
 
 
 def plain(work):
@@ -81,6 +81,16 @@ def test_a_broken_observer_warns_once_and_changes_nothing(wrap, original, comple
     with pytest.raises(ZeroDivisionError):
         complete(wrapped(lambda: 1 / 0))
     assert caplog.text.count("verl renamed a field") == 1
+
+
+def test_what_a_decorator_decorates_is_observed_with_the_decorators_arguments():
+    def times(factor):
+        return lambda function: lambda work: factor * function(work)
+
+    seen = []
+    assert around_decorated(lambda given, work: seen.append((given, work)), times)(factor=2)(plain)(str) == ""
+    assert seen == [(((), {"factor": 2}), str)]
+    assert around_decorated(fails_to_start, times)(2)(plain)(lambda: 7) == 14
 
 
 def test_a_result_is_observed_and_returned():

@@ -120,6 +120,12 @@ def verl(estimator="grpo", algorithm=None, **actor):
             "product",
         ),
         ({"algorithm": "Dr.GRPO", "hparams": {"clip_eps": [0.1, 0.3]}}, "dr_grpo", {"clip_high": 0.3}, ""),
+        (
+            {"algorithm": {"adv_estimator": "grpo", "rollout_correction": {"score_centering": True}}},
+            "grpo",
+            {},
+            "score centering",
+        ),
         ({"algorithm": "REINFORCE++"}, "reinforce_plus_plus", {}, ""),
         ({}, "grpo", {}, "names no algorithm"),
     ],
