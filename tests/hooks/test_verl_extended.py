@@ -110,7 +110,8 @@ def test_on_an_earlier_cluster_beside_rl_insight(version, toy, server, tmp_path)
     counts = assert_watched_whole(server, "toy/sync", job)
     assert counts["driver", "save_checkpoint"] == counts["rank_0", "actor_save_checkpoint"] == 1
     assert counts["replica_0", "sleep"] == (6 if version == "0.10" else 0)
-    assert any(b"actor_update" in body for body in posted), "rl-insight got no span"
+    if version == "0.9":  # verl 0.10 no longer starts rl-insight 0.3 in its workers
+        assert any(b"actor_update" in body for body in posted), "rl-insight got no span"
 
 
 def test_a_crash_of_a_rank_reads_as_failed(verl_python, toy, server, tmp_path):
