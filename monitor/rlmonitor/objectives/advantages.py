@@ -101,11 +101,10 @@ def estimate(episodes: Episodes, parameters: Parameters) -> Advantages:
     final = raw
     if parameters.whiten == "tokens":
         mean, variance = mean_and_variance(raw[mask])
-        final = (raw - mean) / np.sqrt(variance + WHITEN_EPSILON)
+        final = np.where(mask, (raw - mean) / np.sqrt(variance + WHITEN_EPSILON), 0)
     elif parameters.whiten == "rollouts":
         mean, variance = mean_and_variance(np.where(mask, raw, 0).sum(axis=1) / mask.sum(axis=1))
-        final = (raw - mean) / (np.sqrt(variance) + parameters.std_epsilon)
-    final = np.where(mask, final, 0)
+        final = np.where(mask, (raw - mean) / (np.sqrt(variance) + parameters.std_epsilon), 0)
     return Advantages(
         token_rewards=rewards, normalised=normalised, deltas=deltas, raw=raw, mean=mean, variance=variance, final=final
     )

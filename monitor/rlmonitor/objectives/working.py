@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from rlmonitor.objectives import losses
-from rlmonitor.objectives.advantages import Episodes, Floats, estimate, following
+from rlmonitor.objectives.advantages import Episodes, Floats, Mask, estimate, following
 from rlmonitor.objectives.parameters import Parameters
 from rlmonitor.schema.errors import BadInput
 from rlmonitor.schema.rollouts import Rollout
@@ -52,9 +52,9 @@ class Working:
         returns: Floats = following(self.estimated.raw[None, self.member], self.mask[None])[0]
         return returns
 
-    def _padded(self, name: str, unrecorded: float = np.nan, rollouts: Sequence[Rollout] = ()) -> Floats:
+    def _padded(self, name: str, rollouts: Sequence[Rollout] = ()) -> Floats:
         rollouts = rollouts or self.group
-        table = np.full((len(rollouts), self._lengths.max()), unrecorded)
+        table = np.full((len(rollouts), self._lengths.max()), np.nan)
         for row, rollout in zip(table, rollouts, strict=True):
             if (data := getattr(rollout, name)) is not None:
                 row[: len(data)] = data
@@ -64,13 +64,21 @@ class Working:
         row: Floats = self._padded(name, rollouts=[self.rollout])[0]
         return row
 
+    def _masks(self) -> Mask:
+        """A token counts unless its rollout says otherwise."""
+        masks = np.arange(self._lengths.max()) < self._lengths[:, None]
+        for row, rollout in zip(masks, self.group, strict=True):
+            if rollout.action_mask is not None:
+                row[: len(rollout.action_mask)] = rollout.action_mask
+        return masks
+
     def _episodes(self) -> Episodes:
         group, parameters = self.group, self.parameters
         episodes = Episodes(
             scores=np.array([each.reward for each in group], dtype=np.float64),
             group=np.zeros(len(group), np.intp),
             lengths=self._lengths,
-            mask=(self._padded("action_mask", 1) > 0) & (np.arange(self._lengths.max()) < self._lengths[:, None]),
+            mask=self._masks(),
             values=self._padded("values") if parameters.baseline == "critic" else None,
         )
         self.component_names = self._component_names()
