@@ -17,9 +17,14 @@ _FLOATS = list[float]  # msgspec parses them several times faster than `float`, 
 _FLAGS = {"true": 1.0, "false": 0.0}
 
 
+def finished_bytes(data: bytes, final: bool) -> int:
+    """Up to the end of the last finished line."""
+    return len(data) if final else data.rfind(b"\n") + 1
+
+
 def whole_lines(data: bytes, final: bool) -> tuple[str, int]:
-    """The text up to the end of the last finished line, and its length in bytes."""
-    end = len(data) if final else data.rfind(b"\n") + 1
+    """The text of the finished lines, and its length in bytes."""
+    end = finished_bytes(data, final)
     return data[:end].decode("utf-8-sig", "replace"), end
 
 

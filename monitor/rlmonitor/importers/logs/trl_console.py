@@ -4,9 +4,9 @@ import re
 
 from rlmonitor.importers.logs.model import Row, Values
 from rlmonitor.importers.logs.numbering import Numbering
-from rlmonitor.importers.logs.text import Columns, whole_lines
+from rlmonitor.importers.logs.text import Columns, finished_bytes
 
-_DICT = re.compile(r"\{'([^{}\r\n]*)\}")
+_DICT = re.compile(rb"\{'([^{}\r\n]*)\}")
 _MARKS = frozenset({"epoch", "loss", "reward_std", "step", "global_step"})  # of metrics, not of a configuration
 _STEP_OF_TOTAL = re.compile(r"global_step/max_steps': '(\d+)/\d+'")  # ms-swift's form of a TRL row
 
@@ -20,13 +20,14 @@ class TrlConsole:
         self._numbering = Numbering(rewind_with_epoch=True)
 
     def parse(self, data: bytes, final: bool) -> tuple[list[Row], int]:
-        text, used = whole_lines(data, final)
-        metrics = []
-        for values in map(self._values, _DICT.findall(text)):
+        used, metrics = finished_bytes(data, final), []
+        for match in _DICT.finditer(data, 0, used):  # one progress bar would make the whole text twice as wide
+            items = match[1].decode(errors="replace")
+            values = self._values(items)
             if "train_runtime" in values:  # the closing summary repeats some metrics, and is not a step
                 self.exit_code = 0
             elif not _MARKS.isdisjoint(values):
-                if not any(key.endswith("_runtime") for key in values):  # an evaluation may follow the end
+                if "_runtime': " not in items:  # an evaluation may follow the end
                     self.exit_code = None
                 metrics.append(values)
         return self._numbering.rows(metrics), used

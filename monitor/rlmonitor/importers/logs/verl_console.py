@@ -3,11 +3,12 @@
 import re
 
 from rlmonitor.importers.logs.model import Row, Values
-from rlmonitor.importers.logs.text import NUMBER, Columns, number, whole_lines
+from rlmonitor.importers.logs.text import NUMBER, Columns, finished_bytes, number, whole_lines
 
 # Not the end of a key such as `timing_s/step`, though a colour code may come right before it.
 _STEP_LINE = re.compile(r"step:(?:(?<![\w/]step:)|(?<=[\d\[]mstep:)) ?(\d{1,15}) - ([^\r\n\x1b]*)")
 _BEFORE_NUMBER = re.compile(f"(?<=.):(?={NUMBER.pattern})", NUMBER.flags)
+_LAST_WORDS = "Final validation metrics"
 _WANDB_LINE_CHARS = 4096  # W&B's output.log cuts lines here, even inside a number
 
 
@@ -19,6 +20,8 @@ class VerlConsole:
         self._columns = Columns()
 
     def parse(self, data: bytes, final: bool) -> tuple[list[Row], int]:
+        if b"step:" not in data and _LAST_WORDS.encode() not in data:  # every other text format is tried here first
+            return [], finished_bytes(data, final)
         text, used = whole_lines(data, final)
         rows: list[Row] = []
         after_rows = 0
@@ -37,7 +40,7 @@ class VerlConsole:
                 values[key] = value
             if values:
                 rows.append(Row(int(line[1]), 0, values))
-        if text.find("Final validation metrics", after_rows) >= 0:
+        if text.find(_LAST_WORDS, after_rows) >= 0:
             self.exit_code = 0
         return rows, used
 
