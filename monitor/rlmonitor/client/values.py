@@ -13,7 +13,7 @@ def to_number(value: object) -> float | None:
     """Reads Python and numpy numbers, and arrays and tensors of one element."""
     try:
         plain = value.item() if hasattr(value, "item") else value
-        return None if isinstance(plain, str | bytes) else float(plain)  # type: ignore[arg-type]
+        return None if isinstance(plain, (str, bytes)) else float(plain)  # type: ignore[arg-type]
     except (TypeError, ValueError, RuntimeError, OverflowError):
         return None
 

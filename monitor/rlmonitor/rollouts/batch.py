@@ -166,5 +166,9 @@ def _action_tokens(rows: Sequence[Mapping[str, Any]], lengths: Sequence[int | No
         slow_entries += 0 if mask is None else mask.nbytes / 200 if isinstance(mask, np.ndarray) else len(mask)
         if length is None or row.get("cut") is True or slow_entries > 200_000 or not getattr(mask, "is_cpu", True):
             return None
-        total += length if mask is None else int(np.count_nonzero(mask.tolist() if hasattr(mask, "detach") else mask))
+        total += length if mask is None else _ones(mask.tolist() if hasattr(mask, "detach") else mask)
     return total
+
+
+def _ones(mask: Any) -> int:
+    return len(mask) - mask.count(0) if isinstance(mask, list) else int(np.count_nonzero(mask))

@@ -18,12 +18,13 @@ from rlmonitor.schema.wording import encodable
 
 RolloutLike = Rollout | Mapping[str, Any]
 _FIELDS = frozenset(Rollout.__struct_fields__)
+_SEQUENCES = (list, np.ndarray)  # the usual ones, which are quicker to know
 
 
 def fields_of(given: RolloutLike) -> Mapping[str, Any]:
     if isinstance(given, Rollout):
         return {name: getattr(given, name) for name in Rollout.__struct_fields__}
-    if isinstance(given, Mapping):
+    if isinstance(given, (dict, Mapping)):  # a dict is known sooner
         return given
     raise BadInput(f"expected a Rollout or a dict, not {type(given).__name__}")
 
@@ -71,7 +72,7 @@ def token_count(fields: Mapping[str, Any]) -> int | None:
     lengths = {}
     for name in TOKEN_FIELDS:
         if (data := fields.get(name)) is not None:
-            if isinstance(data, str | dict) or not hasattr(data, "__len__") or getattr(data, "ndim", 1) != 1:
+            if getattr(data, "ndim", 1) != 1 or (type(data) not in _SEQUENCES and not _is_sequence(data)):
                 raise BadInput(f"`{name}` must be a flat list, array or tensor, with one entry for each token")
             lengths[name] = len(data)
     if len(set(lengths.values())) > 1:
@@ -81,6 +82,10 @@ def token_count(fields: Mapping[str, Any]) -> int | None:
     if count and count > MAX_TOKENS:
         raise TooLarge(f"a response has {count:,} tokens, and the limit is {MAX_TOKENS:,}")
     return count
+
+
+def _is_sequence(data: object) -> bool:
+    return hasattr(data, "__len__") and not isinstance(data, (str, dict))
 
 
 def length_of(fields: Mapping[str, Any], count: int | None) -> int | None:
@@ -133,6 +138,8 @@ def label(value: Any) -> str | None:
 
 
 def named_numbers(value: Any, name: str) -> dict[str, float]:
+    if value is None:
+        return {}
     figures = ((key, number(each, f"{name}[{key!r}]")) for key, each in _mapping(value, name).items())
     return {str(label(key)): figure for key, figure in figures if figure is not None}
 
@@ -150,7 +157,7 @@ def _as_messages(value: Any, name: str = "messages") -> list[dict[str, Any]]:
 
 
 def _as_text(value: Any, name: str) -> str:
-    if isinstance(value, str | int | float):
+    if isinstance(value, (str, int, float)):
         return str(value)
     return "\n\n".join(filter(None, (_content(message.get("content")) for message in _as_messages(value, name))))
 

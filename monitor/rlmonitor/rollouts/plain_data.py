@@ -11,6 +11,8 @@ _MOST_VALUES = 1_000_000
 
 def plain(value: Any) -> Any:
     """A copy made only of what JSON can hold. Any other object becomes its text."""
+    if value is None:
+        return None
     budget = _MOST_VALUES  # shared or circular references can make a small object endless
 
     def copy(value: Any, depth: int) -> Any:
@@ -29,7 +31,7 @@ def plain(value: Any) -> Any:
             return "…"
         if isinstance(value, Mapping):
             return {text_of(key): copy(inner, depth + 1) for key, inner in value.items()}
-        if isinstance(value, list | tuple | set | frozenset):
+        if isinstance(value, (list, tuple, set, frozenset)):
             return [copy(inner, depth + 1) for inner in value]
         return text_of(value)
 

@@ -90,7 +90,7 @@ def _plain(name: str, value: AnyValue | json_form.AnyValue | None) -> Any:
 
 
 def _cell(value: Any) -> str | int | float | None:
-    if value is None or isinstance(value, int | float):
+    if value is None or isinstance(value, (int, float)):
         return value
     return _text(value if isinstance(value, str) else msgspec.json.encode(value).decode())
 

@@ -75,4 +75,4 @@ def _is_numeric(column: Sequence[Any]) -> bool:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, float | Real | np.bool_)
+    return isinstance(value, (float, Real, np.bool_))
