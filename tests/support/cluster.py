@@ -45,3 +45,4 @@ def _module_cluster():
 def cluster(_module_cluster, monkeypatch):
     """A plain `ray.init()` in a job connects to it."""
     monkeypatch.setenv("RAY_ADDRESS", _module_cluster)
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")  # Ray 2.60, the last for Python 3.10, sends its token only if told to
